@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The table of runtimes' walkers. */
+#pragma once
+
+#include "walk_state.h"
+
+/*
+ * Called for a frame in the record's code range, in a mapping that is not an ELF file, or where
+ * the file has no unwind rule. It pushes the frame and moves to the caller, or gives a stop.
+ */
+WALK_INLINE int runtime_step(__u32 kind)
+{
+	switch (kind) {
+	default:
+		return STOP_DECLINED;
+	}
+}
+
+/*
+ * Called once for each sample, before the native walk and in the kernel only, to push the frames
+ * that an interpreter keeps outside the native stack. Gives STOP_WHOLE when it pushed them all.
+ */
+WALK_INLINE int runtime_walk_interpreter(__u32 kind)
+{
+	switch (kind) {
+	default:
+		return STOP_WHOLE;
+	}
+}

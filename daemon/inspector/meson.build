@@ -1,0 +1,3 @@
+sources += files(
+  'frame_names.c',
+)

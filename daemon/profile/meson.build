@@ -1,0 +1,6 @@
+sources += files(
+  'event.c',
+  'importer.c',
+  'labels.c',
+  'profile.c',
+)

@@ -1,0 +1,18 @@
+#include "runtime/runtime.h"
+
+static const struct runtime *const runtimes[RUNTIME_COUNT] = {
+	[RUNTIME_NONE] = NULL,
+};
+
+const struct runtime *runtime_get(uint32_t kind)
+{
+	return kind < RUNTIME_COUNT ? runtimes[kind] : NULL;
+}
+
+enum runtime_kind runtime_recognise(struct image *image)
+{
+	for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++)
+		if (runtimes[kind] && runtimes[kind]->recognise(image))
+			return kind;
+	return RUNTIME_NONE;
+}

@@ -1,0 +1,7 @@
+cmocka = dependency('cmocka')
+
+foreach name : [
+  'base',
+]
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [hostprof, cmocka]), timeout: 300)
+endforeach
