@@ -2,7 +2,7 @@
 /* The table of runtimes' walkers. */
 #pragma once
 
-#include "walk_state.h"
+#include "walker.h"
 
 /*
  * Called for a frame in the record's code range, in a mapping that is not an ELF file, or where
