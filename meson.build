@@ -23,6 +23,9 @@ add_project_arguments(
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
+if get_option('libfuzzer')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 libbpf = dependency('libbpf', version: '>=1.1')

@@ -1,4 +1,16 @@
 # Each target defines LLVMFuzzerTestOneInput in fuzz_NAME.c, and has its seeds in corpus/NAME.
 foreach name : [
 ]
+  target = 'fuzz_' + name
+  if get_option('libfuzzer')
+    executable(
+      target, target + '.c', c_args: '-Wno-missing-prototypes', link_args: '-fsanitize=fuzzer',
+      dependencies: hostprof,
+    )
+  else
+    replay = executable(
+      target, target + '.c', 'replay.c', c_args: '-Wno-missing-prototypes', dependencies: hostprof,
+    )
+    test(target, replay, args: meson.current_source_dir() / 'corpus' / name, timeout: 300)
+  endif
 endforeach

@@ -68,8 +68,6 @@ def run_on_disk(machine, disk, script, shared=(), timeout=900, check=True, echo=
             machine.resume(disk, share, console) as qemu,
         ):
             deadline = time.monotonic() + timeout
-            qemu.stdin.write(f"{int(time.time())}\n".encode())
-            qemu.stdin.close()
             ended = False
             while not ended:
                 time.sleep(0.05)

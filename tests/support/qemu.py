@@ -96,7 +96,7 @@ class Machine:
             *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
             *("-virtfs", f"local,path={share},mount_tag=share,security_model=none"),
             *arguments,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stdout=console,
             stderr=console,
         )
@@ -125,7 +125,6 @@ class Machine:
 
                 wait_for(booted, f"Linux {self.release} to boot", seconds=600)
                 save_state(scratch / "qmp", saved / "state")
-                qemu.wait(60)
 
     def saved(self):
         version = subprocess.check_output([self.hardware()[0], "--version"])
@@ -133,7 +132,7 @@ class Machine:
         return cached(f"machine-{self.kernel}-{key}", self.boot_and_save)
 
     def resume(self, disk, share, console):
-        """QEMU, as a context. A line on its standard input makes the guest go on."""
+        """QEMU, as a context."""
         saved = self.saved()
         return self.start(saved, disk, share, console, "-incoming", f"exec:cat '{saved}/state'")
 
@@ -158,5 +157,3 @@ def save_state(control, file):
         ask("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
         ask("migrate", uri=f"exec:cat >'{file}.new' && mv '{file}.new' '{file}'")
         wait_for(finished, "the machine to be saved")
-        print(json.dumps({"execute": "quit"}), file=stream, flush=True)
-        stream.read()
