@@ -1,2 +1,5 @@
 sources += files(
+  'top_screen.c',
+  'top_table.c',
+  'top_view.c',
 )

@@ -1,2 +1,5 @@
 sources += files(
+  'html.c',
+  'json.c',
 )
+subdir('page')
