@@ -2,6 +2,7 @@
 /* The table of runtimes' walkers. */
 #pragma once
 
+#include "python.h"
 #include "walker.h"
 
 /*
@@ -23,6 +24,8 @@ WALK_INLINE int runtime_step(__u32 kind)
 WALK_INLINE int runtime_walk_interpreter(__u32 kind)
 {
 	switch (kind) {
+	case RUNTIME_PYTHON:
+		return python_walk();
 	default:
 		return STOP_WHOLE;
 	}

@@ -1,7 +1,10 @@
 #include "runtime/runtime.h"
 
+#include "runtime/python/python.h"
+
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
+	[RUNTIME_PYTHON] = &python_runtime,
 };
 
 const struct runtime *runtime_get(uint32_t kind)
