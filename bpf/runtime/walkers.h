@@ -3,6 +3,7 @@
 #pragma once
 
 #include "python.h"
+#include "runtime/hotspot.h"
 #include "walker.h"
 
 /*
@@ -12,6 +13,8 @@
 WALK_INLINE int runtime_step(__u32 kind)
 {
 	switch (kind) {
+	case RUNTIME_HOTSPOT:
+		return hotspot_step();
 	default:
 		return STOP_DECLINED;
 	}

@@ -1,5 +1,10 @@
 sources += files(
   'loops.c',
+  'hotspot/frames.c',
+  'hotspot/hotspot.c',
+  'hotspot/layout.c',
+  'hotspot/method.c',
+  'hotspot/structs.c',
   'memory.c',
   'python/layout.c',
   'python/lines.c',

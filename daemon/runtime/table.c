@@ -5,7 +5,12 @@
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
 	[RUNTIME_PYTHON] = &python_runtime,
-};
+#include "runtime/hotspot/jvm.h"
+
+	static const struct runtime *const runtimes[RUNTIME_COUNT] = {
+		[RUNTIME_NONE] = NULL,
+		[RUNTIME_HOTSPOT] = &hotspot_runtime,
+	};
 
 const struct runtime *runtime_get(uint32_t kind)
 {
