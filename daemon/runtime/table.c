@@ -1,16 +1,13 @@
 #include "runtime/runtime.h"
 
+#include "runtime/hotspot/jvm.h"
 #include "runtime/python/python.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
+	[RUNTIME_HOTSPOT] = &hotspot_runtime,
 	[RUNTIME_PYTHON] = &python_runtime,
-#include "runtime/hotspot/jvm.h"
-
-	static const struct runtime *const runtimes[RUNTIME_COUNT] = {
-		[RUNTIME_NONE] = NULL,
-		[RUNTIME_HOTSPOT] = &hotspot_runtime,
-	};
+};
 
 const struct runtime *runtime_get(uint32_t kind)
 {
