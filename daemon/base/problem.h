@@ -12,7 +12,7 @@ enum problem_operation {
 };
 
 struct problem {
-	char text[1024]; /* the cause and, where it is known, the remedy */
+	char text[2048]; /* the cause and, where it is known, the remedy */
 	int error;       /* negative errno */
 	enum problem_operation operation;
 };
