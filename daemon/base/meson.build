@@ -8,4 +8,5 @@ sources += files(
   'log.c',
   'problem.c',
   'text.c',
+  'thread.c',
 )

@@ -6,9 +6,9 @@
 #include "base/problem.h"
 
 /*
- * Call before profiler_new(). Refuses a user namespace, and, unless `allow_unsafe_kernel`, a
- * kernel that is too old or known to deadlock. With `whole_host`, warns when this PID namespace
- * is not the host's.
+ * Call before profiler_new(). Refuses a user namespace, missing capabilities, a seccomp filter and,
+ * unless `allow_unsafe_kernel`, a kernel that is too old or known to deadlock. With `whole_host`,
+ * warns when this PID namespace is not the host's. The text has several lines.
  */
 int doctor_preflight(bool allow_unsafe_kernel, bool whole_host, struct problem *problem);
 

@@ -1,6 +1,7 @@
 /* Names of kernel functions, modules and BPF programs included. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/cleanup.h"

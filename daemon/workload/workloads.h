@@ -29,7 +29,7 @@
 
 enum kubernetes_mode {
 	KUBERNETES_AUTO, /* the API inside a pod or with an api_url; else the kubelet's log names */
-	KUBERNETES_ON,   /* the same, but it is an error when the API cannot be asked */
+	KUBERNETES_ON,   /* the same, but it is an error when no API is known */
 	KUBERNETES_OFF,
 };
 
@@ -41,6 +41,7 @@ struct workloads_options {
 	const char *service_account_directory; /* /var/run/secrets/kubernetes.io/serviceaccount */
 	const char *log_directory;             /* /var/log, which holds pods/ and containers/ */
 	const char *docker_directory;          /* /var/lib/docker, for containers' names */
+	const char *podman_directory;          /* /var/lib/containers/storage, likewise */
 	const char *const *pod_labels;         /* keys of the pod labels to put on samples */
 	size_t pod_label_count;
 	bool opt_in; /* leave out pods that are not annotated "true" */
