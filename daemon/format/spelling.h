@@ -19,3 +19,6 @@ int64_t sample_weight(const struct profile *profile, const struct profile_sample
 enum event_unit weight_unit(const char *event);
 /* Adds "1.25 s", "3.0 MiB" or "1234". */
 void spell_amount(struct buffer *out, int64_t amount, enum event_unit unit);
+
+/* For readers: notes in `location` whether a frame of this name is a mark or has no real name. */
+void classify_frame(const char *name, struct profile_location *location);

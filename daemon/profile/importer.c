@@ -71,6 +71,16 @@ uint32_t import_stack(struct importer *importer, uint32_t stack)
 	return copy_once(importer, &importer->stacks, stack, copy_stack);
 }
 
+static bool keeps_label(const struct importer *importer, const char *key)
+{
+	if (importer->drop_private_labels && text_after(key, LABEL_PRIVATE_PREFIX))
+		return false;
+	for (const char *const *kept = importer->keep_labels; kept && *kept; kept++)
+		if (text_equal(*kept, key))
+			return true;
+	return !importer->keep_labels;
+}
+
 static uint32_t copy_label_set(struct importer *importer, uint32_t number)
 {
 	size_t count, kept = 0;
@@ -84,7 +94,7 @@ static uint32_t copy_label_set(struct importer *importer, uint32_t number)
 	for (size_t i = 0; i < count; i++) {
 		const char *key = profile_string(importer->from, labels[i].key);
 
-		if (importer->drop_private_labels && text_after(key, LABEL_PRIVATE_PREFIX))
+		if (!keeps_label(importer, key))
 			continue;
 		copy[kept].key = profile_add_string(importer->to, key);
 		copy[kept++].value = profile_add_string(

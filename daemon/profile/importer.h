@@ -13,6 +13,7 @@ struct importer {
 	struct profile *to;
 	const struct profile *from;
 	bool drop_private_labels;
+	const char *const *keep_labels; /* when not NULL, the only keys to copy, up to a NULL */
 	struct importer_memo functions, locations, stacks, label_sets;
 };
 

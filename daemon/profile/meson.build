@@ -3,4 +3,5 @@ sources += files(
   'importer.c',
   'labels.c',
   'profile.c',
+  'select.c',
 )

@@ -157,14 +157,13 @@ uint32_t profile_add_event(struct profile *profile, const char *name, uint64_t p
 	return profile->event_count++;
 }
 
-/* Files from other tools can hold any number. */
-static int64_t saturating_sum(int64_t a, int64_t b)
+int64_t saturating_sum(int64_t a, int64_t b)
 {
 	int64_t sum;
 
 	if (__builtin_add_overflow(a, b, &sum))
 		return b > 0 ? INT64_MAX : -INT64_MAX;
-	return sum;
+	return MAX(sum, -INT64_MAX);
 }
 
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)

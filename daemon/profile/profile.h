@@ -90,6 +90,9 @@ uint32_t profile_add_event(struct profile *profile, const char *name, uint64_t p
 /* Adds to the sample with the same event, stack and labels, if there is one. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
+/* Files from other tools can hold any number. The result can always be negated. */
+int64_t saturating_sum(int64_t a, int64_t b);
+
 const char *profile_string(const struct profile *profile, uint32_t string);
 const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t mapping);
 const struct profile_function *profile_function(const struct profile *profile, uint32_t function);

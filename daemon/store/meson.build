@@ -1,2 +1,6 @@
 sources += files(
+  'batch_file.c',
+  'history.c',
+  'scan.c',
+  'store.c',
 )

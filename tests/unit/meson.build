@@ -2,6 +2,9 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'format',
+  'select',
+  'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [hostprof, cmocka]), timeout: 300)
 endforeach
