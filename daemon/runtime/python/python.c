@@ -1,5 +1,7 @@
 #include "runtime/python/python.h"
 
+#include <string.h>
+
 #include "runtime/loops.h"
 #include "runtime/python/layout.h"
 
