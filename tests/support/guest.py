@@ -4,6 +4,7 @@
     Folded.parse(result.text("out.folded"))
 
 The script starts in an empty directory, whose files come back in the result.
+It can call `wait_for COMMAND...`.
 """
 
 import subprocess
@@ -58,9 +59,9 @@ def run_on_disk(machine, disk, script, shared=(), timeout=900, check=True, echo=
     with tempfile.TemporaryDirectory() as name:
         share = Path(name)
         (share / "results").mkdir()
-        (share / "script").write_text(script + "\n")
+        (share / "script").write_text(f". /share/functions.sh\n{script}\n")
         (share / "output").touch()
-        for file in (SCRIPTS / "job", *shared):
+        for file in (SCRIPTS / "job", SCRIPTS / "functions.sh", *shared):
             install(file, share / Path(file).name)
         with (
             open(share / "console", "wb") as console,

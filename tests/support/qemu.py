@@ -44,6 +44,8 @@ class Machine:
     cmdline: str = ""
     megabytes: int = 1024
     cpu_model: str = ""
+    # Options of QEMU's user-mode network, which reaches only what they forward. None: no card.
+    network: str | None = None
 
     @property
     def architecture(self):
@@ -85,6 +87,7 @@ class Machine:
             *("-accel", "tcg,thread=single", "-cpu", self.cpu_model or model),
             *("-smp", self.cpus, "-m", self.megabytes, "-no-reboot"),
             *("-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio"),
+            *(("-device", "virtio-net-pci,netdev=net,romfile=") if self.network else ()),
             *("-kernel", self.package / "boot" / f"vmlinuz-{self.release}"),
             *("-append", f"{cmdline} no_timer_check {self.cmdline}"),
         ]
@@ -95,6 +98,7 @@ class Machine:
             *("-initrd", saved / "initrd"),
             *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
             *("-virtfs", f"local,path={share},mount_tag=share,security_model=none"),
+            *(("-netdev", f"user,id=net,restrict=on,{self.network}") if self.network else ()),
             *arguments,
             stdin=subprocess.DEVNULL,
             stdout=console,

@@ -15,13 +15,16 @@ TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64.so.1"}
 
 
+def development_packages():
+    needed = (ROOT / "packaging/build-packages.txt").read_text().split()
+    return sorted({name for name in needed if name.endswith("-dev")})
+
+
 @functools.cache
 def sysroot(architecture):
     if architecture == "amd64":
         return Path("/")
-    needed = (ROOT / "packaging/build-packages.txt").read_text().split()
-    packages = sorted({name for name in needed if name.endswith("-dev")})
-    packages += ["busybox-static", "dash", "libstdc++6", "util-linux"]
+    packages = [*development_packages(), "busybox-static", "dash", "libstdc++6", "util-linux"]
 
     def unpack(directory):
         with debian.Archive("bookworm", architecture) as archive:
@@ -50,10 +53,14 @@ def install(source, destination):
     shutil.copy(source, destination)
 
 
+def needed_libraries(file):
+    dynamic = subprocess.run([need("readelf"), "-d", file], capture_output=True, text=True)
+    return re.findall(r"\(NEEDED\).*\[(.+)\]", dynamic.stdout)
+
+
 def install_libraries(architecture, program, tree):
     """Copies into tree the system libraries that a file needs, if it is ELF."""
-    dynamic = subprocess.run([need("readelf"), "-d", program], capture_output=True, text=True)
-    for name in re.findall(r"\(NEEDED\).*\[(.+)\]", dynamic.stdout):
+    for name in needed_libraries(program):
         destination = tree / "lib" / TRIPLETS[architecture] / name
         if not destination.exists() and (library := find(architecture, name)):
             install(library, destination)
