@@ -1,0 +1,10 @@
+/* Rules for the start-up, thread and signal code of C libraries, whose CFI is missing or wrong. */
+#pragma once
+
+#include "inspector/cfi_table.h"
+
+/* What overrides any CFI: entry points and signal trampolines. */
+void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_frame,
+			  struct row_writer *writer);
+/* What fills the gaps in it: the routines that the compiler's start files add to every file. */
+void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer);
