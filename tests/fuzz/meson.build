@@ -1,5 +1,8 @@
 # Each target defines LLVMFuzzerTestOneInput in fuzz_NAME.c, and has its seeds in corpus/NAME.
 foreach name : [
+  'cgroup_path',
+  'kallsyms',
+  'pod_json',
 ]
   target = 'fuzz_' + name
   if get_option('libfuzzer')

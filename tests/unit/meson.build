@@ -5,6 +5,9 @@ foreach name : [
   'format',
   'select',
   'store',
+  'doctor',
+  'kallsyms',
+  'workload',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [hostprof, cmocka]), timeout: 300)
 endforeach
