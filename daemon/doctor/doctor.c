@@ -42,8 +42,10 @@ void doctor_explain(struct problem *problem)
 {
 	struct finding finding = {};
 	struct host host;
+	enum problem_operation operation = problem->operation;
 
 	host_read(&host);
 	if (diagnose_refusal(&host, problem, &finding))
 		refuse(problem, problem->error, problem->text, &finding);
+	problem->operation = operation;
 }

@@ -64,8 +64,9 @@ uint64_t host_kernel_version(const char *release, const char *version, const cha
 {
 	const char *debian = strstr(version, "Debian "), *ubuntu = strrchr(signature, ' ');
 	uint64_t named = parse_version(release);
-	uint64_t built = debian ? parse_version(debian + strlen("Debian "))
-				: parse_version(ubuntu ? ubuntu + 1 : "");
+	const char *package = debian ? debian + strlen("Debian ") : ubuntu ? ubuntu + 1 : "";
+	/* A package's version may start with an epoch. */
+	uint64_t built = parse_version(package[0] && package[1] == ':' ? package + 2 : package);
 
 	return built >> 16 == named >> 16 ? MAX(built, named) : named;
 }
