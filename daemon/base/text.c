@@ -90,3 +90,28 @@ void text_copy(char *to, size_t capacity, const char *text)
 	memmove(to, text, length);
 	to[length] = 0;
 }
+
+void text_add_code_point(struct buffer *out, uint32_t point)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more;
+
+	if (!point || point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
+		point = 0xfffd;
+	more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+	buffer_add_byte(out, leads[more] | point >> 6 * more);
+	while (more--)
+		buffer_add_byte(out, 0x80 | (point >> 6 * more & 63));
+}
+
+void text_add_utf16(struct buffer *out, const uint16_t *units, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t point = units[i];
+
+		if ((point & 0xfc00) == 0xd800 && i + 1 < count &&
+		    (units[i + 1] & 0xfc00) == 0xdc00)
+			point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ff));
+		text_add_code_point(out, point);
+	}
+}

@@ -12,6 +12,9 @@ bool text_is_utf8(const char *text, size_t size);
 void text_add_repaired(struct buffer *out, const char *text, size_t size);
 /* The same, also replacing control and direction characters: for terminals, logs and lines. */
 void text_add_printable(struct buffer *out, const char *text, size_t size);
+/* Both add UTF-8, with U+FFFD in place of NUL and of what is no character. */
+void text_add_code_point(struct buffer *out, uint32_t point);
+void text_add_utf16(struct buffer *out, const uint16_t *units, size_t count);
 /* Copies what fits, and always ends the copy with a NUL. */
 void text_copy(char *to, size_t capacity, const char *text);
 

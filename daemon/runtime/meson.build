@@ -13,4 +13,10 @@ sources += files(
   'python/reader.c',
   'script_cache.c',
   'table.c',
+  'v8/code.c',
+  'v8/constants.c',
+  'v8/frames.c',
+  'v8/function.c',
+  'v8/heap.c',
+  'v8/node.c',
 )

@@ -2,11 +2,13 @@
 
 #include "runtime/hotspot/jvm.h"
 #include "runtime/python/python.h"
+#include "runtime/v8/node.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
 	[RUNTIME_HOTSPOT] = &hotspot_runtime,
 	[RUNTIME_PYTHON] = &python_runtime,
+	[RUNTIME_V8] = &v8_runtime,
 };
 
 const struct runtime *runtime_get(uint32_t kind)

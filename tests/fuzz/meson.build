@@ -3,6 +3,7 @@ foreach name : [
   'cgroup_path',
   'kallsyms',
   'pod_json',
+  'v8',
 ]
   target = 'fuzz_' + name
   if get_option('libfuzzer')

@@ -6,19 +6,6 @@
 /* The low bits of a free-threaded object's shared count are flags. */
 #define SHARED_COUNT_SHIFT 2
 
-static void add_utf8(struct buffer *out, uint32_t point)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned more;
-
-	if (!point || point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
-		point = 0xfffd;
-	more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	buffer_add_byte(out, leads[more] | point >> 6 * more);
-	while (more--)
-		buffer_add_byte(out, 0x80 | (point >> 6 * more & 63));
-}
-
 bool python_read_text(const struct python_reader *reader, uint64_t object, struct buffer *out)
 {
 	uint8_t characters[4 * SCRIPT_LONGEST_TEXT];
@@ -36,7 +23,7 @@ bool python_read_text(const struct python_reader *reader, uint64_t object, struc
 		uint32_t point = 0;
 
 		memcpy(&point, characters + at, text.width);
-		add_utf8(out, point);
+		text_add_code_point(out, point);
 	}
 	return true;
 }
