@@ -2,10 +2,17 @@
 
 #include <string.h>
 
-#define LARGEST_FUNCTION (1024 * 1024UL)
+#include "runtime/branches.h"
+
 #define MOST_CANDIDATES 128
 /* Any byte may look like a jump, but chance does not aim this many at one function. */
 #define CONVINCING_JUMPS 3
+
+#ifdef ARCH_X86
+#define ENTRY_FRAME_SIZE 8
+#else
+#define ENTRY_FRAME_SIZE 0
+#endif
 
 struct search {
 	struct runtime_description *description;
@@ -36,72 +43,27 @@ static void add_named_part(void *context, const struct image_symbol *symbol)
 		add_range(context, symbol->address, symbol->address + symbol->size);
 }
 
-#ifdef ARCH_X86
-struct jumps {
-	uint8_t *code;
-	struct runtime_range function;
-	size_t position;
-};
-
-static void jumps_clear(struct jumps *jumps)
-{
-	free(jumps->code);
-}
-
-static int jumps_open(struct jumps *jumps, struct image *image, struct runtime_range function)
-{
-	size_t size = function.end - function.start;
-
-	if (size > LARGEST_FUNCTION)
-		return -E2BIG;
-	*jumps = (struct jumps){ .code = malloc(size + 1), .function = function };
-	return jumps->code ? image_read(image, function.start, jumps->code, size) : -ENOMEM;
-}
-
-/* The next target of what looks like a jump with a 32-bit distance. */
-static bool jumps_next(struct jumps *jumps, uint64_t *target)
-{
-	const uint8_t *code = jumps->code;
-
-	while (jumps->position + 5 <= jumps->function.end - jumps->function.start) {
-		size_t at = jumps->position++;
-		int32_t distance;
-
-		if (code[at] != 0xe9 && !(at && code[at - 1] == 0x0f && code[at] >> 4 == 8))
-			continue;
-		memcpy(&distance, code + at + 1, sizeof(distance));
-		*target = jumps->function.start + at + 5 + distance;
-		return true;
-	}
-	return false;
-}
-
-static bool holds(struct runtime_range range, uint64_t address)
-{
-	return address >= range.start && address < range.end;
-}
-
 static bool jumps_into(struct image *image, struct runtime_range from, struct runtime_range to)
 {
-	AUTO_CLEAR(jumps_clear) struct jumps jumps = {};
-	uint64_t target;
+	AUTO_CLEAR(branches_clear) struct branches branches = {};
+	struct branch branch;
 
-	if (jumps_open(&jumps, image, from) < 0)
+	if (branches_open(&branches, image, from) < 0)
 		return false;
-	while (jumps_next(&jumps, &target))
-		if (holds(to, target) && target != to.start)
+	while (branches_next(&branches, &branch))
+		if (!branch.is_call && range_holds(to, branch.target) && branch.target != to.start)
 			return true;
 	return false;
 }
 
-/* A function starts with only its return address on the stack; a split part inherits a frame. */
+/* A function starts with at most its return address on the stack; a split part inherits a frame. */
 static bool starts_inside_frame(struct image *image, uint64_t address)
 {
 	struct image_rows rows = {};
 	uint64_t offset;
 	bool inside = image_offset_of(image, address, &offset) == 0 &&
 		      image_rows(image, offset, offset + 1, &rows) == 0 && rows.count &&
-		      rows.items[0].rule.kind != RULE_NONE && rows.items[0].rule.cfa_offset != 8;
+		      rows.items[0].rule.kind != RULE_NONE && rows.items[0].rule.cfa_offset != ENTRY_FRAME_SIZE;
 
 	free(rows.items);
 	return inside;
@@ -109,23 +71,23 @@ static bool starts_inside_frame(struct image *image, uint64_t address)
 
 static void add_unnamed_parts(const struct search *search, struct runtime_range function)
 {
-	AUTO_CLEAR(jumps_clear) struct jumps jumps = {};
+	AUTO_CLEAR(branches_clear) struct branches branches = {};
 	struct runtime_range parts[MOST_CANDIDATES];
 	unsigned votes[MOST_CANDIDATES] = {};
 	size_t count = 0;
-	uint64_t target;
+	struct branch branch;
 
-	if (jumps_open(&jumps, search->image, function) < 0)
+	if (branches_open(&branches, search->image, function) < 0)
 		return;
-	while (jumps_next(&jumps, &target)) {
+	while (branches_next(&branches, &branch)) {
 		size_t i = 0;
 
-		if (holds(function, target))
+		if (branch.is_call || range_holds(function, branch.target))
 			continue;
-		while (i < count && !holds(parts[i], target))
+		while (i < count && !range_holds(parts[i], branch.target))
 			i++;
 		if (i == count && count < MOST_CANDIDATES &&
-		    !image_function_bounds(search->image, target, &parts[i].start, &parts[i].end))
+		    !image_function_bounds(search->image, branch.target, &parts[i].start, &parts[i].end))
 			count++;
 		if (i < count)
 			votes[i]++;
@@ -135,12 +97,6 @@ static void add_unnamed_parts(const struct search *search, struct runtime_range 
 		    (votes[i] >= CONVINCING_JUMPS || jumps_into(search->image, parts[i], function)))
 			add_range(search, parts[i].start, parts[i].end);
 }
-#else
-/* Compilers split functions on x86 only, unless they are told to. */
-static void add_unnamed_parts(const struct search *search, struct runtime_range function)
-{
-}
-#endif
 
 int loops_add_function(struct runtime_description *description, struct image *image,
 		       const char *name, uint64_t address)
