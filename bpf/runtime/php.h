@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* PHP's call frames, and the way out of its JIT's code. */
+#pragma once
+
+#include "interpreter_walk.h"
+#include "runtime/php.h"
+
+#define PHP_INTERNAL_FUNCTION 1
+/* The JIT's code may lower the stack pointer by this much. */
+#define PHP_JIT_SPILL_WORDS 12
+
+/* A build by GCC keeps the running instruction here, and stores it only before it calls out. */
+#ifdef ARCH_X86
+#define PHP_INSTRUCTION_REGISTER 15
+#else
+#define PHP_INSTRUCTION_REGISTER 28
+#endif
+
+struct php_walk {
+	union object_head head;
+	struct php_frame named;
+	__u64 frame, cookie;
+	__u64 live_instruction; /* for the newest frame only */
+	__u64 depth;
+};
+
+_Static_assert(sizeof(struct php_walk) <= RUNTIME_SCRATCH_WORDS * 8, "fits the scratch");
+
+/* Gives 0 when the string could be read. */
+WALK_FUNCTION int php_add_to_cookie(__u64 string)
+{
+	struct walk *walk = walk_state();
+
+	return !walk || php_mix_string(&((struct php_walk *)walk->scratch)->cookie, string,
+				       interpreter_read_target, 0);
+}
+
+WALK_INLINE __u32 php_line(const struct php_walk *state, const struct php_offsets *offsets,
+			   __u64 saved)
+{
+	__u64 start = head_word(&state->head, offsets->function_instructions);
+	__u64 size = (__u64)head_u32(&state->head, offsets->function_count) * offsets->instruction_size;
+	__u64 live = state->live_instruction;
+
+	if (live - start < size && (live - start) % offsets->instruction_size == 0)
+		return walk_read_u32(live + offsets->instruction_line);
+	if (saved - start < size)
+		return walk_read_u32(saved + offsets->instruction_line);
+	return head_u32(&state->head, offsets->function_first_line);
+}
+
+WALK_INLINE int php_push(struct php_walk *state, __u32 flags)
+{
+	struct php_frame *named = &state->named;
+	__u64 words[3];
+
+	state->cookie = 0;
+	named->cookie = 0;
+	if (!php_add_to_cookie(named->name) && !php_add_to_cookie(named->class_name) &&
+	    !php_add_to_cookie(named->file))
+		named->cookie = php_finish_cookie(state->cookie);
+	php_frame_pack(named, words);
+	state->live_instruction = 0;
+	state->depth++;
+	return interpreter_push(words[0], words[1], words[2], flags);
+}
+
+WALK_FUNCTION int php_take_frame(void)
+{
+	struct walk *walk = walk_state();
+
+	if (!walk)
+		return STOP_RUNTIME_FRAME;
+
+	const struct php_offsets *offsets = &((struct php_layout *)walk->runtime.layout)->offsets;
+	struct php_walk *state = (void *)walk->scratch;
+	struct php_frame *named = &state->named;
+	__u64 function, instruction, class;
+	__u32 flags;
+
+	if (!state->frame)
+		return STOP_WHOLE;
+	if (walk_read_head(&state->head, offsets->frame_previous + 8, state->frame))
+		return STOP_RUNTIME_FRAME;
+	state->frame = head_word(&state->head, offsets->frame_previous);
+	function = head_word(&state->head, offsets->frame_function);
+	instruction = head_word(&state->head, offsets->frame_instruction);
+	flags = head_u32(&state->head, offsets->frame_flags);
+	/* A placeholder, as for `yield from`. */
+	if (!function)
+		return STOP_NOT_YET;
+	/* An internal function is smaller, and what follows it may not be in memory. */
+	if (walk_read_head(&state->head, offsets->function_first_line + 4, function) &&
+	    (walk_read_head(&state->head, offsets->function_class + 8, function) ||
+	     state->head.bytes[0] != PHP_INTERNAL_FUNCTION))
+		return STOP_RUNTIME_FRAME;
+	class = head_word(&state->head, offsets->function_class);
+	*named = (struct php_frame){ .name = head_word(&state->head, offsets->function_name) };
+	if (class && named->name)
+		named->class_name = walk_read_word(class + offsets->class_name);
+	if (state->head.bytes[0] != PHP_INTERNAL_FUNCTION) {
+		named->file = head_word(&state->head, offsets->function_file);
+		named->line = php_line(state, offsets, instruction);
+		return php_push(state, flags & offsets->top_flag ? INTERPRETER_ENTRY : 0);
+	}
+	if (named->name)
+		return php_push(state, 0);
+	/* The bottom of a fiber. What resumed it is on another native stack. */
+	return state->depth ? STOP_WHOLE : STOP_NOT_YET;
+}
+
+DEFINE_INTERPRETER_LOOP(php_run, php_take_frame)
+
+WALK_INLINE int php_walk(void)
+{
+	struct walk *walk = walk_state();
+
+	if (!walk)
+		return STOP_RUNTIME_FRAME;
+
+	const struct php_layout *layout = (const void *)walk->runtime.layout;
+	struct php_walk *state = (void *)walk->scratch;
+
+	state->frame = walk_read_word(layout->current_frame);
+	state->live_instruction = walk->registers[PHP_INSTRUCTION_REGISTER];
+	return php_run();
+}
+
+/* execute_ex jumps to the JIT's code, so the frame is still its own: go on as if it ran. */
+WALK_FUNCTION int php_step(void)
+{
+	struct walk *walk = walk_state();
+
+	if (!walk)
+		return STOP_RUNTIME_FRAME;
+
+	const struct php_layout *layout = (const void *)walk->runtime.layout;
+
+	if (walk->pc < walk->runtime.code_start || walk->pc >= walk->runtime.code_end)
+		return STOP_DECLINED;
+	for (__u64 sp = walk->sp, i = 0; i <= PHP_JIT_SPILL_WORDS; i++, sp += 8) {
+		__u64 caller = ARCH_RETURN_ADDRESS(walk_read_word(sp + layout->return_slot));
+
+		if (!layout->return_slot || (caller >= layout->text_start && caller < layout->text_end)) {
+			walk_return(walk, layout->loop_pc, sp, walk->fp);
+			return STOP_NOT_YET;
+		}
+	}
+	return STOP_RUNTIME_FRAME;
+}
