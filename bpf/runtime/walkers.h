@@ -2,7 +2,9 @@
 /* The table of runtimes' walkers. */
 #pragma once
 
+#include "php.h"
 #include "python.h"
+#include "ruby.h"
 #include "runtime/hotspot.h"
 #include "walker.h"
 
@@ -15,6 +17,10 @@ WALK_INLINE int runtime_step(__u32 kind)
 	switch (kind) {
 	case RUNTIME_HOTSPOT:
 		return hotspot_step();
+	case RUNTIME_RUBY:
+		return ruby_step();
+	case RUNTIME_PHP:
+		return php_step();
 	default:
 		return STOP_DECLINED;
 	}
@@ -29,6 +35,10 @@ WALK_INLINE int runtime_walk_interpreter(__u32 kind)
 	switch (kind) {
 	case RUNTIME_PYTHON:
 		return python_walk();
+	case RUNTIME_RUBY:
+		return ruby_walk();
+	case RUNTIME_PHP:
+		return php_walk();
 	default:
 		return STOP_WHOLE;
 	}

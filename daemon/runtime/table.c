@@ -1,14 +1,18 @@
 #include "runtime/runtime.h"
 
 #include "runtime/hotspot/jvm.h"
+#include "runtime/php/php.h"
 #include "runtime/python/python.h"
 #include "runtime/v8/node.h"
+#include "runtime/ruby/ruby.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
 	[RUNTIME_HOTSPOT] = &hotspot_runtime,
 	[RUNTIME_PYTHON] = &python_runtime,
 	[RUNTIME_V8] = &v8_runtime,
+	[RUNTIME_RUBY] = &ruby_runtime,
+	[RUNTIME_PHP] = &php_runtime,
 };
 
 const struct runtime *runtime_get(uint32_t kind)
