@@ -36,7 +36,8 @@ libraries = [
   dependency('jansson'),
   dependency('libcap'),
   dependency('libcurl'),
-  dependency('libdebuginfod'),
+  dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on need
+  cc.find_library('dl', required: false),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

@@ -12,6 +12,7 @@ BuildRequires:  pkgconfig(jansson) pkgconfig(libcap) pkgconfig(libcurl) pkgconfi
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(liblzma) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libseccomp) pkgconfig(libsystemd) pkgconfig(libxxhash) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(ncursesw) pkgconfig(yaml-0.1) pkgconfig(zlib)
+Recommends:     elfutils-debuginfod-client
 
 %description
 hostprof samples the stacks of all processes with eBPF, and unwinds them in the

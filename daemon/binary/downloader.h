@@ -8,8 +8,9 @@
 struct downloader;
 
 /*
- * `urls` are separated by spaces. `cache_directory` is made if it is missing. The child starts
- * with the first request, and again after it has died. Not for several threads at once.
+ * `urls` are separated by spaces. `cache_directory` (NULL for elfutils') is made if missing. The
+ * child starts with the first request, and again after it has died. Not for several threads at
+ * once.
  */
 int downloader_new(const char *urls, const char *cache_directory, struct downloader **out);
 void downloader_free(struct downloader *downloader);

@@ -1,6 +1,7 @@
 /* Chooses among a file's sources of names. */
 #include "inspector/demangle.h"
 #include "inspector/image_parts.h"
+#include "inspector/known_code.h"
 #include "inspector/plt.h"
 
 /*
@@ -90,7 +91,11 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 
 	frame_names_reset(names);
 	names->kind = FRAME_NATIVE;
-	if (image_address_of(image, offset, &address) || (go && go_table_name(go, address, names)))
+	if (image_address_of(image, offset, &address))
+		return;
+	/* A handler returns to the trampoline's first byte, which no call precedes. */
+	address += known_code_is_signal_return(image->file, address + 1);
+	if (go && go_table_name(go, address, names))
 		return;
 	if (plt_find_stub(image->file, address, &stub)) {
 		name_stub(image, &stub, names);

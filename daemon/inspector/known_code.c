@@ -54,6 +54,15 @@ static void add_pattern(const struct elf_file *file, const struct pattern *patte
 	rows_fill(writer, &found);
 }
 
+bool known_code_is_signal_return(const struct elf_file *file, uint64_t address)
+{
+	const struct pattern *pattern = &patterns[0];
+	struct extent code = elf_bytes_at(file, address);
+
+	code = extent_slice(&code, 0, pattern->size);
+	return extent_find(&code, 0, pattern->code, pattern->size) == 0;
+}
+
 /* Some linkers give a plain library an entry point too: whatever function comes first. */
 static bool can_be_started(const struct elf_file *file)
 {
@@ -194,8 +203,32 @@ static void add_crtbegin(const struct elf_file *file, struct row_writer *writer)
 	rows_fill_range(writer, routine.start - LEAVES_SIZE, end + FRAME_DUMMY_SIZE, &leaf);
 }
 
+/* glibc ends clone's entry before the system call, since the child resumes there too. */
+static void add_clone_parents(const struct elf_file *file, struct row_writer *writer)
+{
+	static const char tail[] = "\x0f\x05\x48\x85\xc0"; /* syscall; test %rax, %rax */
+	struct row_writer parents = rows_begin(writer->start, writer->end);
+	const struct image_row *rows = writer->rows.items;
+	struct unwind_rule leaf = rule_of_leaf(0);
+
+	for (size_t i = 0; i + 1 < writer->rows.count; i++) {
+		char code[sizeof(tail) - 1];
+		struct extent bytes;
+
+		if (rows[i].rule.kind != RULE_NONE || rows[i + 1].rule.kind != RULE_END ||
+		    rows[i + 1].offset - rows[i].offset > 16)
+			continue;
+		bytes = elf_bytes_at(file, rows[i].offset);
+		extent_read(&bytes, 0, code, sizeof(code));
+		if (!memcmp(code, tail, sizeof(code)))
+			rows_add(&parents, rows[i].offset, rows[i + 1].offset, &leaf);
+	}
+	rows_fill(writer, &parents);
+}
+
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer)
 {
+	add_clone_parents(file, writer);
 	add_init_or_fini(file, DT_INIT, writer);
 	add_init_or_fini(file, DT_FINI, writer);
 	add_crtbegin(file, writer);

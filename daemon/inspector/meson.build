@@ -5,6 +5,7 @@ sources += files(
   'cfi_table.c',
   'debug_file.c',
   'demangle.c',
+  'downloader_main.c',
   'dwarf_lines.c',
   'dwarf_sections.c',
   'elf_file.c',

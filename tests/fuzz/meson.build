@@ -1,5 +1,7 @@
 # Each target defines LLVMFuzzerTestOneInput in fuzz_NAME.c, and has its seeds in corpus/NAME.
 foreach name : [
+  'image',
+  'jit_map',
   'cgroup_path',
   'kallsyms',
   'pod_json',

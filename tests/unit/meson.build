@@ -1,6 +1,8 @@
 cmocka = dependency('cmocka')
 
 foreach name : [
+  'image',
+  'jit_map',
   'base',
   'format',
   'select',
