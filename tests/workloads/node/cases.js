@@ -62,7 +62,9 @@ const cases = {
 
   names() {
     const holder = {};
-    holder.inferred = (() => () => new Größe().計算)();
+    holder.inferred = function () {
+      return new Größe().計算;
+    };
     const named = { "<script>alert(1)</script>😀": () => holder.inferred() };
     repeat(() => Object.values(named).forEach((call) => call()));
   },
