@@ -34,7 +34,8 @@ static void *carry_profiles(void *context)
 
 	for (bool done = false; !done;) {
 		struct profile *profile = NULL;
-		int error = courier->feed->next(courier->feed->context, &profile, &courier->problem);
+		int error =
+			courier->feed->next(courier->feed->context, &profile, &courier->problem);
 
 		pthread_mutex_lock(&courier->lock);
 		if (!error) {
@@ -117,8 +118,9 @@ int top_run(const struct top_feed *feed, const char *selection, struct problem *
 	int error;
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return problem_set(problem, -ENOTTY,
-				   "top needs a terminal; in a script, use `hostprof record -d 5s`");
+		return problem_set(
+			problem, -ENOTTY,
+			"top needs a terminal; in a script, use `hostprof record -d 5s`");
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)

@@ -75,7 +75,8 @@ static const char *spell_owner(struct builder *builder, enum top_level level)
 	buffer_truncate(&builder->key, 0);
 	if (level == TOP_SERVICES) {
 		buffer_add_text(&builder->key, service);
-		return label_or(builder, "k8s.namespace.name", label_or(builder, "systemd.unit", ""));
+		return label_or(builder, "k8s.namespace.name",
+				label_or(builder, "systemd.unit", ""));
 	}
 	buffer_printf(&builder->key, "%s (%s)", process, label_or(builder, LABEL_PID, "?"));
 	return service;
@@ -89,8 +90,8 @@ static const char *spell_function(struct builder *builder, const struct profile_
 
 	buffer_truncate(&builder->key, 0);
 	spell_frame(&builder->key, profile, location, line);
-	return basename(profile_string(profile,
-				       file ? file : profile_mapping(profile, location->mapping)->path));
+	return basename(profile_string(
+		profile, file ? file : profile_mapping(profile, location->mapping)->path));
 }
 
 /* Counts every function of the stack, or only the first caller of the query's function. */
@@ -101,7 +102,8 @@ static void count_stack(struct builder *builder)
 	bool leaf = true, found = false, found_as_leaf = false;
 
 	for (size_t i = 0; i < depth; i++) {
-		const struct profile_location *location = profile_location(builder->profile, stack[i]);
+		const struct profile_location *location =
+			profile_location(builder->profile, stack[i]);
 
 		for (size_t line = 0; line < location->line_count; line++, leaf = false) {
 			const char *file = spell_function(builder, location, line);

@@ -14,7 +14,7 @@
 #define BAR_WIDTH 10
 #define FIGURES_WIDTH 18
 #define ESCAPE 27
-#define CONTROL(letter) ((letter) & 0x1f)
+#define CONTROL(letter) ((letter)&0x1f)
 
 static const struct {
 	const char *tab, *column, *detail;
@@ -177,10 +177,12 @@ static void draw_heading(const struct top_view *view)
 	put_text("hostprof top", COLS);
 	attrset(A_NORMAL);
 	put_formatted("  %s  %s", view->selection,
-		      view->paused ? "[paused]" : view->notice ? view->notice : "");
+		      view->paused   ? "[paused]"
+		      : view->notice ? view->notice
+				     : "");
 	move(1, 0);
-	put_formatted("%.1f%% CPU in the last %.0f s, %" PRIu64 " samples, %.1f%% incomplete, %" PRIu64
-		      " lost",
+	put_formatted("%.1f%% CPU in the last %.0f s, %" PRIu64
+		      " samples, %.1f%% incomplete, %" PRIu64 " lost",
 		      percent(table->total, (double)table->duration_ns),
 		      (double)table->duration_ns / SECOND_NS, table->samples,
 		      percent(table->incomplete, (double)table->total), table->lost);
@@ -211,7 +213,8 @@ static void draw_line(int line, const char *figures, double share, const char *n
 	mvhline(line, 0, ' ' | getattrs(stdscr), COLS);
 	put_text(figures, COLS);
 	if (wide)
-		mvhline(line, FIGURES_WIDTH, '|' | getattrs(stdscr), (int)(share * BAR_WIDTH / 100 + 0.5));
+		mvhline(line, FIGURES_WIDTH, '|' | getattrs(stdscr),
+			(int)(share * BAR_WIDTH / 100 + 0.5));
 	if (move(line, name_start) == OK)
 		put_text(name, name_end);
 	if (wide && move(line, name_end + 1) == OK)
@@ -250,9 +253,11 @@ static void draw_footing(const struct top_view *view)
 	move(LINES - 1, 0);
 	clrtoeol();
 	if (view->searching || view->search[0])
-		put_formatted("Search: %s%s", view->search, view->searching ? "" : "  (Esc clears)");
+		put_formatted("Search: %s%s", view->search,
+			      view->searching ? "" : "  (Esc clears)");
 	else
-		put_text("Enter open  Esc back  Tab view  / search  s sort  Space pause  q quit", COLS);
+		put_text("Enter open  Esc back  Tab view  / search  s sort  Space pause  q quit",
+			 COLS);
 	curs_set(view->searching);
 }
 
@@ -269,7 +274,8 @@ static void find_cursor(struct top_view *view)
 
 int top_view_draw(struct top_view *view, struct profile *const *profiles, size_t profile_count)
 {
-	struct top_query query = { view->level, .search = view->search, .by_total = view->by_total };
+	struct top_query query = { view->level, .search = view->search,
+				   .by_total = view->by_total };
 	int error;
 
 	memcpy(query.within, view->within, sizeof(query.within));

@@ -9,9 +9,9 @@
 
 static const char *const kind_names[] = {
 	[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_MARK] = "mark",
-	[FRAME_JIT] = "jit", [FRAME_GO] = "go", [FRAME_JAVA] = "java", [FRAME_DOTNET] = "dotnet",
-	[FRAME_PYTHON] = "python", [FRAME_JAVASCRIPT] = "javascript", [FRAME_RUBY] = "ruby",
-	[FRAME_PHP] = "php",
+	[FRAME_JIT] = "jit",       [FRAME_GO] = "go",         [FRAME_JAVA] = "java",
+	[FRAME_DOTNET] = "dotnet", [FRAME_PYTHON] = "python", [FRAME_JAVASCRIPT] = "javascript",
+	[FRAME_RUBY] = "ruby",     [FRAME_PHP] = "php",
 };
 _Static_assert(ARRAY_SIZE(kind_names) == FRAME_KIND_COUNT, "and page/colours.js needs it too");
 
@@ -104,7 +104,8 @@ static void write_labels(struct writer *writer, const struct profile_label *labe
 
 	buffer_add_byte(out, '[');
 	for (size_t i = 0; i < count; i++) {
-		if (text_after(profile_string(writer->profile, labels[i].key), LABEL_PRIVATE_PREFIX))
+		if (text_after(profile_string(writer->profile, labels[i].key),
+			       LABEL_PRIVATE_PREFIX))
 			continue;
 		buffer_printf(out, "%s%u", comma, use_string(writer, labels[i].key));
 		buffer_printf(out, ",%u", use_string(writer, labels[i].value));
@@ -144,8 +145,9 @@ static struct stack_pair pair_stacks(const struct profile *profile, uint32_t fir
 static int compare_samples(const void *first, const void *second, void *context)
 {
 	const struct profile *profile = context;
-	struct stack_pair pair = pair_stacks(profile, profile->samples[*(const size_t *)first].stack,
-					     profile->samples[*(const size_t *)second].stack);
+	struct stack_pair pair =
+		pair_stacks(profile, profile->samples[*(const size_t *)first].stack,
+			    profile->samples[*(const size_t *)second].stack);
 
 	if (!pair.first_rest || !pair.second_rest)
 		return !pair.second_rest - !pair.first_rest;
@@ -172,7 +174,8 @@ static void write_stacks(struct writer *writer, const size_t *order, struct buff
 		pair = pair_stacks(profile, previous, stack);
 		buffer_printf(out, "%s[%zu", i ? "," : "", pair.shared);
 		while (pair.second_rest--)
-			buffer_printf(out, ",%u", use_location(writer, pair.second[pair.second_rest]));
+			buffer_printf(out, ",%u",
+				      use_location(writer, pair.second[pair.second_rest]));
 		buffer_add_byte(out, ']');
 		previous = stack;
 	}
@@ -198,7 +201,8 @@ static void write_samples(struct writer *writer, const size_t *order, struct buf
 		stacks += starts_stack(profile, order, i);
 		buffer_printf(out, "%s[%u,%zu,%u,%u,%" PRId64 ",%" PRId64 "]", i ? "," : "",
 			      sample->event, stacks - 1, process, thread, sample->count,
-			      has_counts_only(profile, sample->event) ? sample->count : sample->value);
+			      has_counts_only(profile, sample->event) ? sample->count
+								      : sample->value);
 	}
 }
 
@@ -238,14 +242,16 @@ int json_write(const struct profile *profile, const struct format_options *optio
 	       struct buffer *out)
 {
 	autofree size_t *order = calloc(profile->sample_count + 1, sizeof(*order));
-	AUTO_CLEAR(writer_clear) struct writer writer = {
+	AUTO_CLEAR(writer_clear)
+	struct writer writer = {
 		.profile = profile,
 		.strings.numbers = calloc(profile->strings.count + 1, sizeof(uint32_t)),
 		.locations.numbers = calloc(profile->locations.count + 1, sizeof(uint32_t)),
 		.labels.numbers = calloc(profile->label_sets.count + 1, sizeof(uint32_t)),
 	};
 
-	if (!order || !writer.strings.numbers || !writer.locations.numbers || !writer.labels.numbers)
+	if (!order || !writer.strings.numbers || !writer.locations.numbers ||
+	    !writer.labels.numbers)
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->sample_count; i++)
 		order[i] = i;
