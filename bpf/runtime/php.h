@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpreter_walk.h"
+#include "pcre.h"
 #include "runtime/php.h"
 
 #define PHP_INTERNAL_FUNCTION 1
@@ -39,7 +40,8 @@ WALK_INLINE __u32 php_line(const struct php_walk *state, const struct php_offset
 			   __u64 saved)
 {
 	__u64 start = head_word(&state->head, offsets->function_instructions);
-	__u64 size = (__u64)head_u32(&state->head, offsets->function_count) * offsets->instruction_size;
+	__u64 size =
+		(__u64)head_u32(&state->head, offsets->function_count) * offsets->instruction_size;
 	__u64 live = state->live_instruction;
 
 	if (live - start < size && (live - start) % offsets->instruction_size == 0)
@@ -137,11 +139,12 @@ WALK_FUNCTION int php_step(void)
 	const struct php_layout *layout = (const void *)walk->runtime.layout;
 
 	if (walk->pc < walk->runtime.code_start || walk->pc >= walk->runtime.code_end)
-		return STOP_DECLINED;
+		return pcre_step();
 	for (__u64 sp = walk->sp, i = 0; i <= PHP_JIT_SPILL_WORDS; i++, sp += 8) {
 		__u64 caller = ARCH_RETURN_ADDRESS(walk_read_word(sp + layout->return_slot));
 
-		if (!layout->return_slot || (caller >= layout->text_start && caller < layout->text_end)) {
+		if (!layout->return_slot ||
+		    (caller >= layout->text_start && caller < layout->text_end)) {
 			walk_return(walk, layout->loop_pc, sp, walk->fp);
 			return STOP_NOT_YET;
 		}

@@ -59,7 +59,8 @@ WALK_FUNCTION int ruby_find_method(void)
 	    walk_read_head(&state->head, size, state->environment.method))
 		return 0;
 	if ((state->head.words[0] & RUBY_INTERNAL_TYPE_MASK) == offsets->special_type)
-		walk_read_head(&state->head, size, head_word(&state->head, offsets->special_method));
+		walk_read_head(&state->head, size,
+			       head_word(&state->head, offsets->special_method));
 	if ((state->head.words[0] & RUBY_INTERNAL_TYPE_MASK) == offsets->method_type) {
 		state->owner = head_word(&state->head, offsets->method_owner);
 		state->definition = head_word(&state->head, offsets->method_definition);
@@ -113,7 +114,8 @@ WALK_FUNCTION int ruby_take_frame(void)
 		return id ? interpreter_push(RUBY_C_METHOD, id, state->owner, 0) : STOP_NOT_YET;
 	}
 	/* Blocks written in C, and frames that only hold a place: the loop runs none of them. */
-	if (flags & RUBY_FRAME_NATIVE || magic == RUBY_MAGIC_DUMMY || (magic == RUBY_MAGIC_TOP && !pc))
+	if (flags & RUBY_FRAME_NATIVE || magic == RUBY_MAGIC_DUMMY ||
+	    (magic == RUBY_MAGIC_TOP && !pc))
 		return STOP_NOT_YET;
 	ruby_find_method();
 	return ruby_push_iseq(state, layout, iseq, pc, flags);
@@ -144,7 +146,8 @@ WALK_FUNCTION int ruby_try_context(__u64 address)
 	       walk_read_word(thread + offsets->thread_context) == context;
 }
 
-WALK_INLINE __u64 ruby_thread_locals(const struct walk *walk, const struct thread_local_block *block)
+WALK_INLINE __u64 ruby_thread_locals(const struct walk *walk,
+				     const struct thread_local_block *block)
 {
 #ifdef ARCH_X86
 	__u64 vector = walk->thread_pointer + 8;
@@ -168,7 +171,8 @@ WALK_INLINE int ruby_walk(void)
 	__u64 candidates = ruby_thread_locals(walk, &layout->context);
 	int found = 0;
 
-	for (__u64 i = 0; i < RUBY_MOST_CONTEXT_CANDIDATES && i < layout->context_candidates && !found; i++)
+	for (__u64 i = 0;
+	     i < RUBY_MOST_CONTEXT_CANDIDATES && i < layout->context_candidates && !found; i++)
 		found = ruby_try_context(candidates + 8 * i);
 	/* A thread that runs no Ruby has no context. */
 	return found ? ruby_run() : STOP_WHOLE;
@@ -190,9 +194,8 @@ WALK_FUNCTION int ruby_try_return(__u64 slot)
 	if (slot == walk->fp)
 		return walk_follow_frame_pointer(walk);
 	pc = walk_read_word(slot);
-	/* Ruby enters generated code by `call *REGISTER`, which ends in ff d0 to ff d7. */
-	if (pc < layout->text_start || pc >= layout->text_end ||
-	    (walk_read_u32(pc - 4) >> 16 & 0xf8ff) != 0xd0ff)
+	/* Ruby enters generated code through a register. */
+	if (pc < layout->text_start || pc >= layout->text_end || !follows_register_call(pc))
 		return STOP_DECLINED;
 	walk_return(walk, pc, slot + 8, walk->fp);
 	return STOP_NOT_YET;

@@ -3,6 +3,7 @@ foreach name : [
   'image',
   'jit_map',
   'cgroup_path',
+  'interpreters',
   'kallsyms',
   'pod_json',
   'v8',

@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'image',
   'jit_map',
+  'interpreters',
   'base',
   'format',
   'select',
