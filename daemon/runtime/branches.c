@@ -30,7 +30,8 @@ static bool decode(const uint8_t *code, size_t at, struct branch *branch)
 	int32_t distance;
 
 	branch->is_call = code[at] == 0xe8;
-	if (!branch->is_call && code[at] != 0xe9 && !(at && code[at - 1] == 0x0f && code[at] >> 4 == 8))
+	if (!branch->is_call && code[at] != 0xe9 &&
+	    !(at && code[at - 1] == 0x0f && code[at] >> 4 == 8))
 		return false;
 	memcpy(&distance, code + at + 1, sizeof(distance));
 	branch->target = at + BRANCH_SIZE + distance;
@@ -54,7 +55,8 @@ static bool decode(const uint8_t *code, size_t at, struct branch *branch)
 
 bool branches_next(struct branches *branches, struct branch *branch)
 {
-	while (branches->position + BRANCH_SIZE <= branches->function.end - branches->function.start) {
+	while (branches->position + BRANCH_SIZE <=
+	       branches->function.end - branches->function.start) {
 		size_t at = branches->position;
 
 		branches->position += STRIDE;

@@ -63,7 +63,8 @@ static bool starts_inside_frame(struct image *image, uint64_t address)
 	uint64_t offset;
 	bool inside = image_offset_of(image, address, &offset) == 0 &&
 		      image_rows(image, offset, offset + 1, &rows) == 0 && rows.count &&
-		      rows.items[0].rule.kind != RULE_NONE && rows.items[0].rule.cfa_offset != ENTRY_FRAME_SIZE;
+		      rows.items[0].rule.kind != RULE_NONE &&
+		      rows.items[0].rule.cfa_offset != ENTRY_FRAME_SIZE;
 
 	free(rows.items);
 	return inside;
@@ -87,7 +88,8 @@ static void add_unnamed_parts(const struct search *search, struct runtime_range 
 		while (i < count && !range_holds(parts[i], branch.target))
 			i++;
 		if (i == count && count < MOST_CANDIDATES &&
-		    !image_function_bounds(search->image, branch.target, &parts[i].start, &parts[i].end))
+		    !image_function_bounds(search->image, branch.target, &parts[i].start,
+					   &parts[i].end))
 			count++;
 		if (i < count)
 			votes[i]++;

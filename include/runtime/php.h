@@ -88,7 +88,8 @@ INTERPRETER_INLINE long php_mix_string(__u64 *cookie, __u64 address, interpreter
 	if (read(context, &string, sizeof(string), address))
 		return -1;
 	if (!string.hash)
-		return cookie_mix_text(cookie, address + sizeof(string), string.length, read, context);
+		return cookie_mix_text(cookie, address + sizeof(string), string.length, read,
+				       context);
 	*cookie = cookie_mix(*cookie, string.hash);
 	return 0;
 }

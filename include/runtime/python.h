@@ -6,8 +6,9 @@
 
 #include "runtime/interpreter.h"
 
-#define PYTHON_POSITION_MASK 0x7fffffU /* the instruction's offset in bytes; all ones if unknown \
-					*/
+#define PYTHON_POSITION_MASK                                                \
+	0x7fffffU /* the instruction's offset in bytes; all ones if unknown \
+		   */
 /* The names were not in memory, so the cookie covers the code object's own fields only. */
 #define PYTHON_SHALLOW_COOKIE 0x800000U
 #define PYTHON_COOKIE_SHIFT 24

@@ -7,7 +7,8 @@
 
 #define LOOP "execute_ex"
 
-/* HashTable and zend_module_entry, which every version must agree on to refuse another's modules. */
+/* HashTable and zend_module_entry, which every version must agree on to refuse another's modules.
+ */
 #define TABLE_BUCKETS 16
 #define TABLE_COUNT 28
 #define BUCKET_KEY 24
@@ -42,13 +43,15 @@ static uint64_t address_of(const struct runtime_target *target, const char *name
 {
 	struct image_symbol symbol;
 
-	return image_find_export(target->image, name, &symbol) < 0 ? 0 : target->bias + symbol.address;
+	return image_find_export(target->image, name, &symbol) < 0 ? 0
+								   : target->bias + symbol.address;
 }
 
 /* A bucket starts with its value. */
 static uint64_t first_bucket(struct memory *memory, uint64_t table)
 {
-	return memory_u32(memory, table + TABLE_COUNT) ? memory_u64(memory, table + TABLE_BUCKETS) : 0;
+	return memory_u32(memory, table + TABLE_COUNT) ? memory_u64(memory, table + TABLE_BUCKETS)
+						       : 0;
 }
 
 /* The first function must be listed under its own name. */
@@ -59,7 +62,8 @@ static bool offsets_agree(struct memory *memory, const struct php_offsets *offse
 	uint64_t function = memory_u64(memory, bucket);
 
 	return php_read_string(memory, memory_u64(memory, bucket + BUCKET_KEY), &key) &&
-	       php_read_string(memory, memory_u64(memory, function + offsets->function_name), &name) &&
+	       php_read_string(memory, memory_u64(memory, function + offsets->function_name),
+			       &name) &&
 	       key.size && text_equal(buffer_text(&key), buffer_text(&name));
 }
 
@@ -68,30 +72,37 @@ static int learn_layout(struct php *php, struct problem *problem)
 	struct memory *memory = php->target->memory;
 	struct php_offsets *offsets = &php->layout.offsets;
 	uint64_t globals = address_of(php->target, "executor_globals");
-	uint64_t core = memory_u64(memory, first_bucket(memory, address_of(php->target, "module_registry")));
+	uint64_t core = memory_u64(
+		memory, first_bucket(memory, address_of(php->target, "module_registry")));
 	uint64_t functions;
 	char version[32];
 
 	if (!globals)
-		return problem_set(problem, -ENOTSUP,
-				   "this PHP is thread-safe (ZTS), and hostprof reads only the default "
-				   "kind of build");
+		return problem_set(
+			problem, -ENOTSUP,
+			"this PHP is thread-safe (ZTS), and hostprof reads only the default "
+			"kind of build");
 	if (!core)
 		return problem_set(problem, -EAGAIN, "PHP has not started yet");
-	memory_read_text(memory, memory_u64(memory, core + MODULE_VERSION), version, sizeof(version));
+	memory_read_text(memory, memory_u64(memory, core + MODULE_VERSION), version,
+			 sizeof(version));
 	snprintf(php->description.version, sizeof(php->description.version), "PHP %s", version);
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
 		if (versions[i].api == memory_u32(memory, core + MODULE_API))
 			*offsets = versions[i].offsets;
 	if (!offsets->globals_frame)
-		return problem_set(problem, -ENOTSUP,
-				   "PHP %s is not among the versions that hostprof reads, 8.0 to 8.5", version);
+		return problem_set(
+			problem, -ENOTSUP,
+			"PHP %s is not among the versions that hostprof reads, 8.0 to 8.5",
+			version);
 	/* FPM's master runs no request, which is what would fill this in. */
 	functions = first_bucket(memory, memory_u64(memory, globals + offsets->globals_functions));
 	if (functions && !offsets_agree(memory, offsets, functions))
-		return problem_set(problem, -EAGAIN,
-				   "this PHP %s lays out its globals unlike the release; use a release "
-				   "build without patches to its structures", version);
+		return problem_set(
+			problem, -EAGAIN,
+			"this PHP %s lays out its globals unlike the release; use a release "
+			"build without patches to its structures",
+			version);
 	php->layout.current_frame = globals + offsets->globals_frame;
 	return 0;
 }
@@ -114,7 +125,10 @@ static int learn_loop_frame(struct php *php)
 		longest = end - row->offset;
 		r = image_address_of(image, row->offset + longest / 2, &address);
 		php->layout.loop_pc = php->target->bias + address;
-		php->layout.return_slot = row->rule.cfa_register == ARCH_SP ? (int64_t)row->rule.cfa_offset + row->rule.return_offset : 0;
+		php->layout.return_slot =
+			row->rule.cfa_register == ARCH_SP
+				? (int64_t)row->rule.cfa_offset + row->rule.return_offset
+				: 0;
 	}
 	free(rows.items);
 	if (r == 0)
@@ -136,10 +150,12 @@ static int php_attach(const struct runtime_target *target, void **instance, stru
 	r = learn_layout(php, problem);
 	if (r < 0)
 		return r;
-	if (loops_add_function(&php->description, target->image, LOOP, address_of(target, LOOP) - target->bias) < 0 ||
+	if (loops_add_function(&php->description, target->image, LOOP,
+			       address_of(target, LOOP) - target->bias) < 0 ||
 	    learn_loop_frame(php) < 0)
 		return problem_set(problem, -ENOTSUP,
-				   "this PHP has no unwind tables; build it with -fasynchronous-unwind-tables");
+				   "this PHP has no unwind tables; build it with "
+				   "-fasynchronous-unwind-tables");
 	memcpy(php->description.record.layout, &php->layout, sizeof(php->layout));
 	*instance = TAKE_PTR(php);
 	return 0;
@@ -149,8 +165,9 @@ static int php_attach(const struct runtime_target *target, void **instance, stru
 static bool is_jit_buffer(const struct runtime_mapping *mapping)
 {
 	return mapping->executable &&
-	       (text_after(mapping->path, "/dev/zero") || text_after(mapping->path, "/anon_hugepage") ||
-		text_after(mapping->path, "/SYSV") || text_after(mapping->path, "[anon_shmem:"));
+	       (text_after(mapping->path, "/dev/zero") ||
+		text_after(mapping->path, "/anon_hugepage") || text_after(mapping->path, "/SYSV") ||
+		text_after(mapping->path, "[anon_shmem:"));
 }
 
 static int php_describe(void *instance, struct runtime_description *description,

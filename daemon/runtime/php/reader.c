@@ -67,7 +67,8 @@ static bool read_function(void *context, const struct script_key *key,
 void php_name_frame(struct php_reader *reader, const struct managed_frame *frame,
 		    struct frame_names *names)
 {
-	struct script_key key = { frame->tag & ~PHP_MASK(PHP_LINE_BITS), frame->first, frame->second };
+	struct script_key key = { frame->tag & ~PHP_MASK(PHP_LINE_BITS), frame->first,
+				  frame->second };
 	const struct script_function *function =
 		script_cache_get(&reader->cache, &key, read_function, reader->memory);
 

@@ -11,7 +11,8 @@ static bool read_sampled_body(const struct ruby_reader *reader, const struct scr
 	uint64_t address = memory_u64(reader->memory, key->first + offsets->iseq_body);
 
 	return (ruby_flags(reader, key->first) & RUBY_INTERNAL_TYPE_MASK) == offsets->iseq_type &&
-	       !head_read(body, reader->layout.body_size, address, script_read_memory, reader->memory) &&
+	       !head_read(body, reader->layout.body_size, address, script_read_memory,
+			  reader->memory) &&
 	       ruby_cookie(offsets, address, body) == key->cookie >> RUBY_COOKIE_SHIFT;
 }
 
@@ -57,14 +58,16 @@ static bool read_function(void *context, const struct script_key *key,
 	/* Checked again at the end, since it may be freed while its parts are read. */
 	return read_sampled_body(reader, key, &body) &&
 	       read_name(reader, &body, key->second, &function->name) &&
-	       read_path(reader, head_word(&body, reader->layout.offsets.body_path), &function->file) &&
+	       read_path(reader, head_word(&body, reader->layout.offsets.body_path),
+			 &function->file) &&
 	       ruby_read_lines(reader, &body, function) && read_sampled_body(reader, key, &body);
 }
 
 void ruby_name_frame(struct ruby_reader *reader, const struct managed_frame *frame,
 		     struct frame_names *names)
 {
-	struct script_key key = { frame->tag & ~(uint64_t)RUBY_POSITION_MASK, frame->first, frame->second };
+	struct script_key key = { frame->tag & ~(uint64_t)RUBY_POSITION_MASK, frame->first,
+				  frame->second };
 	const struct script_function *function =
 		script_cache_get(&reader->cache, &key, read_function, reader);
 

@@ -75,7 +75,8 @@ uint32_t ruby_find_line(const struct script_function *function, uint32_t positio
 	uint32_t line = function->first_line;
 
 	/* The pc is already past the instruction that runs. */
-	while (position != RUBY_POSITION_MASK && reader_left(&starts) && reader_u32(&starts) < position)
+	while (position != RUBY_POSITION_MASK && reader_left(&starts) &&
+	       reader_u32(&starts) < position)
 		line = reader_u32(&starts);
 	/* `eval` may number its lines from below zero. */
 	return line > INT32_MAX ? 0 : line;

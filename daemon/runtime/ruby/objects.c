@@ -75,7 +75,8 @@ bool ruby_read_string(const struct ruby_reader *reader, uint64_t string, struct 
 	if (offsets->string_length_mask && !(flags & STORAGE_FLAG))
 		length = bits_under(flags, offsets->string_length_mask);
 	else
-		length = MIN(memory_u64(reader->memory, string + offsets->string_length), sizeof(text));
+		length = MIN(memory_u64(reader->memory, string + offsets->string_length),
+			     sizeof(text));
 	if (script_read_memory(reader->memory, text, length, data))
 		return false;
 	text_add_repaired(out, text, length);
@@ -88,7 +89,8 @@ bool ruby_read_id(const struct ruby_reader *reader, uint64_t id, struct buffer *
 	uint64_t arrays = memory_u64(reader->memory, reader->symbols);
 	uint64_t array = ruby_array_entry(reader, arrays, serial / IDS_PER_ARRAY);
 
-	return ruby_read_string(reader, ruby_array_entry(reader, array, serial % IDS_PER_ARRAY * 2), out);
+	return ruby_read_string(reader, ruby_array_entry(reader, array, serial % IDS_PER_ARRAY * 2),
+				out);
 }
 
 /* In 3.1 a class has a table of variables, whose entries are a hash, an ID and a value. */
@@ -141,7 +143,8 @@ bool ruby_read_owner(const struct ruby_reader *reader, uint64_t owner, struct bu
 	uint8_t first;
 
 	if (singleton) {
-		uint64_t attached = read_attribute(reader, owner, offsets->class_attached, "__attached__");
+		uint64_t attached =
+			read_attribute(reader, owner, offsets->class_attached, "__attached__");
 
 		if (memory_u64(reader->memory, attached + OBJECT_CLASS) != owner)
 			return false;
@@ -149,7 +152,9 @@ bool ruby_read_owner(const struct ruby_reader *reader, uint64_t owner, struct bu
 		flags = ruby_flags(reader, owner);
 	}
 	if (!is_module(flags) ||
-	    !ruby_read_string(reader, read_attribute(reader, owner, offsets->class_path, "__classpath__"), &path))
+	    !ruby_read_string(reader,
+			      read_attribute(reader, owner, offsets->class_path, "__classpath__"),
+			      &path))
 		return false;
 	/* A temporary name holds an address: "#<Class:0x...>::Name". */
 	first = *buffer_text(&path);

@@ -42,7 +42,10 @@ static int open_export(struct branches *branches, struct image *image, const cha
 	struct image_symbol symbol;
 	int r = image_find_export(image, name, &symbol);
 
-	return r < 0 ? r : branches_open(branches, image, (struct runtime_range){ symbol.address, symbol.address + symbol.size });
+	return r < 0 ? r
+		     : branches_open(branches, image,
+				     (struct runtime_range){ symbol.address,
+							     symbol.address + symbol.size });
 }
 
 static bool branches_to(struct branches *branches, uint64_t target)
@@ -74,7 +77,8 @@ static uint64_t find_loop(struct image *image)
 		return 0;
 	while (branches_next(&first, &branch)) {
 		if (!branches_to(&second, branch.target) ||
-		    image_function_bounds(image, branch.target, &function.start, &function.end) < 0 ||
+		    image_function_bounds(image, branch.target, &function.start, &function.end) <
+			    0 ||
 		    function.start != branch.target)
 			continue;
 		if (!branch.is_call)
@@ -93,7 +97,8 @@ static bool find_symbols(struct ruby_reader *reader, const struct runtime_target
 	uint64_t address, size;
 
 	if (image_find_section(target->image, ".data", &address, &size) < 0 ||
-	    !script_read_bytes(target->memory, target->bias + address, MIN(size, MOST_DATA_BYTES), &data))
+	    !script_read_bytes(target->memory, target->bias + address, MIN(size, MOST_DATA_BYTES),
+			       &data))
 		return false;
 	for (size_t i = 0; i < data.size / 8; i++) {
 		uint64_t flags = ruby_flags(reader, ((const uint64_t *)(const void *)data.data)[i]);
@@ -121,11 +126,13 @@ static int check_objects(struct ruby_reader *reader, const struct runtime_target
 	if (!memory_u64(target->memory, target->bias + later.address))
 		return problem_set(problem, -EAGAIN, "Ruby has not started yet");
 	if (!find_symbols(reader, target) ||
-	    !ruby_read_owner(reader, memory_u64(target->memory, target->bias + object.address), &name) ||
+	    !ruby_read_owner(reader, memory_u64(target->memory, target->bias + object.address),
+			     &name) ||
 	    !text_equal(buffer_text(&name), "Object#"))
-		return problem_set(problem, -ENOTSUP,
-				   "this Ruby lays out its objects unlike the release; use a release "
-				   "build without patches to its structures");
+		return problem_set(
+			problem, -ENOTSUP,
+			"this Ruby lays out its objects unlike the release; use a release "
+			"build without patches to its structures");
 	return 0;
 }
 
@@ -148,7 +155,8 @@ static int find_context(struct ruby_layout *layout, const struct runtime_target 
 	return 0;
 }
 
-static int find_code(struct ruby *ruby, const struct runtime_target *target, struct problem *problem)
+static int find_code(struct ruby *ruby, const struct runtime_target *target,
+		     struct problem *problem)
 {
 	struct ruby_layout *layout = &ruby->reader.layout;
 	uint64_t loop = find_loop(target->image), address, size;
@@ -156,13 +164,15 @@ static int find_code(struct ruby *ruby, const struct runtime_target *target, str
 	if (!loop || loops_add_function(&ruby->description, target->image, LOOP, loop) < 0 ||
 	    image_find_section(target->image, ".text", &address, &size) < 0)
 		return problem_set(problem, -ENOTSUP,
-				   "cannot find " LOOP " in this Ruby; use a build that is not stripped");
+				   "cannot find " LOOP
+				   " in this Ruby; use a build that is not stripped");
 	layout->text_start = target->bias + address;
 	layout->text_end = layout->text_start + size;
 	return 0;
 }
 
-static int ruby_attach(const struct runtime_target *target, void **instance, struct problem *problem)
+static int ruby_attach(const struct runtime_target *target, void **instance,
+		       struct problem *problem)
 {
 	autofree struct ruby *ruby = calloc(1, sizeof(*ruby));
 	char version[16] = "";
@@ -173,9 +183,10 @@ static int ruby_attach(const struct runtime_target *target, void **instance, str
 	if (!ruby)
 		return problem_set(problem, -ENOMEM, "cannot read Ruby: %m");
 	if (!offsets)
-		return problem_set(problem, -ENOTSUP,
-				   "Ruby %s is not among the versions that hostprof reads, 3.1 to 4.0",
-				   version);
+		return problem_set(
+			problem, -ENOTSUP,
+			"Ruby %s is not among the versions that hostprof reads, 3.1 to 4.0",
+			version);
 	ruby_reader_start(&ruby->reader, target->memory, offsets);
 	r = check_objects(&ruby->reader, target, problem);
 	if (r == 0)

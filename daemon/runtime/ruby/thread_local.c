@@ -52,8 +52,8 @@ static int follow(const struct runtime_target *target, const GElf_Rela *relocati
 {
 	uint64_t type = GELF_R_TYPE(relocation->r_info);
 	uint64_t slot = target->bias + relocation->r_offset;
-	int64_t value = (int64_t)memory_u64(target->memory,
-					    slot + (type == RELOCATION_DESCRIPTOR ? 8 : 0));
+	int64_t value =
+		(int64_t)memory_u64(target->memory, slot + (type == RELOCATION_DESCRIPTOR ? 8 : 0));
 
 	if (!value)
 		return -EAGAIN;
@@ -79,8 +79,10 @@ static int search_relocations(const struct runtime_target *target, Elf_Data *rel
 		if (type != RELOCATION_MODULE && type != RELOCATION_OFFSET &&
 		    type != RELOCATION_DESCRIPTOR)
 			continue;
-		if (!index || (gelf_getsym(symbols, index, &symbol) && symbol.st_shndx != SHN_UNDEF))
-			return follow(target, &relocation, symbol.st_value + relocation.r_addend, block);
+		if (!index ||
+		    (gelf_getsym(symbols, index, &symbol) && symbol.st_shndx != SHN_UNDEF))
+			return follow(target, &relocation, symbol.st_value + relocation.r_addend,
+				      block);
 	}
 	return -ENOENT;
 }
@@ -105,7 +107,8 @@ int thread_local_locate(const struct runtime_target *target, struct thread_local
 
 		if (gelf_getshdr(section, &table) && table.sh_type == SHT_RELA)
 			r = search_relocations(target, elf_getdata(section, NULL),
-					       elf_getdata(elf_getscn(elf, table.sh_link), NULL), block);
+					       elf_getdata(elf_getscn(elf, table.sh_link), NULL),
+					       block);
 	}
 	return r;
 }
