@@ -23,7 +23,7 @@ WALK_INLINE int address_within(__u64 address, __u64 start, __u64 end)
 }
 
 /* Whether the instruction before `address` can be a call, as it is before a return address. */
-WALK_FUNCTION int code_follows_call(__u64 address)
+WALK_INLINE int code_follows_call(__u64 address)
 {
 #ifdef ARCH_X86
 	__u64 code = walk_read_word(address - 8);

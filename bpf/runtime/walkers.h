@@ -5,6 +5,7 @@
 #include "php.h"
 #include "python.h"
 #include "ruby.h"
+#include "runtime/dotnet.h"
 #include "runtime/hotspot.h"
 #include "walker.h"
 
@@ -17,6 +18,8 @@ WALK_INLINE int runtime_step(__u32 kind)
 	switch (kind) {
 	case RUNTIME_HOTSPOT:
 		return hotspot_step();
+	case RUNTIME_DOTNET:
+		return dotnet_step();
 	case RUNTIME_RUBY:
 		return ruby_step();
 	case RUNTIME_PHP:

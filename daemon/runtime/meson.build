@@ -1,5 +1,13 @@
 sources += files(
   'branches.c',
+  'dotnet/assembly.c',
+  'dotnet/bounds.c',
+  'dotnet/dotnet.c',
+  'dotnet/frames.c',
+  'dotnet/layout.c',
+  'dotnet/metadata.c',
+  'dotnet/pdb.c',
+  'dotnet/precompiled.c',
   'hotspot/frames.c',
   'hotspot/hotspot.c',
   'hotspot/layout.c',

@@ -1,14 +1,16 @@
 #include "runtime/runtime.h"
 
+#include "runtime/dotnet/clr.h"
 #include "runtime/hotspot/jvm.h"
 #include "runtime/php/php.h"
 #include "runtime/python/python.h"
-#include "runtime/v8/node.h"
 #include "runtime/ruby/ruby.h"
+#include "runtime/v8/node.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
 	[RUNTIME_HOTSPOT] = &hotspot_runtime,
+	[RUNTIME_DOTNET] = &dotnet_runtime,
 	[RUNTIME_PYTHON] = &python_runtime,
 	[RUNTIME_V8] = &v8_runtime,
 	[RUNTIME_RUBY] = &ruby_runtime,
