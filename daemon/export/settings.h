@@ -21,6 +21,7 @@ struct backend_settings {
 	uint64_t timeout_ns; /* for one request; 10 s */
 	uint64_t max_request_bytes; /* before compression; what the type's server takes */
 	bool process_labels;        /* send PID and thread labels even where they become series */
+	bool omit_process_labels;   /* leave them out where they do not */
 
 	char *tenant;
 	char *bearer_token_file;

@@ -9,6 +9,7 @@ struct pprof_layout {
 	sample_type_namer *name_type;
 	bool every_event; /* also those that no sample of the range has, so that files merge */
 	bool snapshot;    /* states no duration */
+	bool thread_labels_only; /* the process labels travel beside the profile */
 };
 
 /* Adds some of a profile's samples as an uncompressed message. Each event has its own columns. */

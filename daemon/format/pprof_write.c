@@ -14,13 +14,15 @@ struct event_columns {
 struct writer {
 	const struct profile *profile;
 	struct tables *tables;
+	const struct pprof_layout *layout;
 	struct event_columns *events;
 	struct buffer *out;
 };
 
 /* The first event also gives the period, and the type that viewers open with. */
-static void write_types(struct writer *writer, const struct pprof_layout *layout)
+static void write_types(struct writer *writer)
 {
+	const struct pprof_layout *layout = writer->layout;
 	const struct profile *profile = writer->profile;
 	struct tables *tables = writer->tables;
 	struct buffer *out = writer->out;
@@ -99,7 +101,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 			pb_add_varint(out, i == sample->event ? sample->value : 0);
 	}
 	pb_end(out, values);
-	write_labels(writer, sample->process, sample->thread);
+	if (!writer->layout->thread_labels_only)
+		write_labels(writer, sample->process, sample->thread);
 	write_labels(writer, sample->thread, 0);
 	pb_end(out, message);
 }
@@ -204,7 +207,7 @@ int pprof_encode(const struct profile *profile, struct sample_range range,
 {
 	AUTO_CLEAR(tables_clear) struct tables tables = { .profile = profile };
 	autofree struct event_columns *events = calloc(profile->event_count + 1, sizeof(*events));
-	struct writer writer = { profile, &tables, events, out };
+	struct writer writer = { profile, &tables, layout, events, out };
 
 	if (!events)
 		return -ENOMEM;
@@ -212,7 +215,7 @@ int pprof_encode(const struct profile *profile, struct sample_range range,
 		events[range.samples[i].event].present = true;
 		events[range.samples[i].event].has_values |= range.samples[i].value != 0;
 	}
-	write_types(&writer, layout);
+	write_types(&writer);
 	pb_add_number(out, PROFILE_TIME, profile->start_ns);
 	pb_add_number(out, PROFILE_DURATION, layout->snapshot ? 0 : profile->duration_ns);
 	if (layout->every_event && profile->taken) {

@@ -1,0 +1,18 @@
+/* Where a backend's requests go. */
+#pragma once
+
+#include "export/settings.h"
+
+struct address {
+	char *url;
+	const char *socket_path; /* within the settings; NULL for TCP */
+	bool is_tls, is_loopback;
+};
+
+/* `settings` has a known type. -EINVAL for a URL that cannot serve. */
+int address_resolve(const struct backend_settings *settings, struct address *address,
+		    struct problem *problem);
+void address_clear(struct address *address);
+int address_check_proxy(const char *proxy, struct problem *problem);
+/* Undoes %XX in place. A NUL, which would cut the text, stays as it is. */
+void percent_decode(char *text);
