@@ -26,6 +26,7 @@ enum walk_stop {
 	STOP_FILE_UNREADABLE,
 	STOP_STACK_COPY_ENDED,
 	STOP_COPY_LIMIT,
+	STOP_MEMORY_LIMIT,
 	STOP_COUNT,
 };
 
@@ -38,6 +39,7 @@ enum runtime_kind {
 	RUNTIME_RUBY,
 	RUNTIME_PHP,
 	RUNTIME_COUNT,
+	RUNTIME_UNREAD = RUNTIME_COUNT, /* there is one, which is walked as native code */
 };
 
 #define RUNTIME_LAYOUT_WORDS 60

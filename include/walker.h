@@ -39,6 +39,15 @@ WALK_FUNCTION int walk_push_native(void);
 /* An interpreter's frame, newest first. `flags` is 0 or INTERPRETER_ENTRY. */
 WALK_FUNCTION int interpreter_push(__u64 tag, __u64 first, __u64 second, __u32 flags);
 
+enum code_origin {
+	ORIGIN_OTHER,
+	ORIGIN_GENERATED,
+	ORIGIN_RUNTIME_FILE,
+};
+
+/* What kind of mapping holds the frame that a step was called for. */
+WALK_INLINE int walk_code_origin(void);
+
 /* 0 when it cannot be read. */
 WALK_INLINE __u64 walk_read_word(__u64 address)
 {

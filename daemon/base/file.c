@@ -76,11 +76,18 @@ int file_reopen_regular(int path_fd)
 	return fd < 0 ? -errno : fd;
 }
 
-int file_open_in_root(int root_fd, const char *path)
+int file_find_in_root(int root_fd, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	autoclose int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+	return fd < 0 ? -errno : fd;
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	autoclose int path_fd = file_find_in_root(root_fd, path);
+
+	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
 }

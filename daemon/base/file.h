@@ -16,5 +16,7 @@ int file_write_all(int fd, const void *data, size_t size);
  * or a device that a workload has put in a file's place could block or act.
  */
 int file_reopen_regular(int path_fd);
-/* Opens a regular file for reading; no link or ".." leads out of the directory `root_fd`. */
+/* An O_PATH descriptor; no link or ".." leads out of the directory `root_fd`. */
+int file_find_in_root(int root_fd, const char *path);
+/* The same for reading, if it is a regular file. */
 int file_open_in_root(int root_fd, const char *path);

@@ -19,3 +19,12 @@ int problem_set(struct problem *problem, int error, const char *format, ...)
 		*problem = filled;
 	return error;
 }
+
+int problem_refused(struct problem *problem, enum problem_operation operation, int error,
+		    const char *what)
+{
+	problem_set(problem, error, "%s: %m", what);
+	if (problem)
+		problem->operation = operation;
+	return error;
+}

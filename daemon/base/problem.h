@@ -20,3 +20,7 @@ struct problem {
 /* Fills `problem`, which may be NULL, and returns `error`. "%m" is that error's text. */
 __attribute__((format(printf, 3, 4))) int problem_set(struct problem *problem, int error,
 						      const char *format, ...);
+
+/* The kernel refused an operation. Returns `error`. */
+int problem_refused(struct problem *problem, enum problem_operation operation, int error,
+		    const char *what);

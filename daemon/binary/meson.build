@@ -1,3 +1,6 @@
 sources += files(
+  'binaries.c',
+  'client.c',
   'downloader.c',
+  'opening.c',
 )

@@ -1,2 +1,5 @@
 sources += files(
+  'kernel_tables.c',
+  'sampler.c',
+  'selection.c',
 )

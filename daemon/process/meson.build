@@ -1,2 +1,6 @@
 sources += files(
+  'access.c',
+  'family.c',
+  'guard.c',
+  'maps.c',
 )

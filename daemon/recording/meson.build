@@ -1,2 +1,15 @@
 sources += files(
+  'accounting.c',
+  'compose.c',
+  'finish.c',
+  'intake.c',
+  'jit.c',
+  'naming.c',
+  'processes.c',
+  'profiler.c',
+  'recording.c',
+  'runtimes.c',
+  'survey.c',
+  'tally.c',
+  'upkeep.c',
 )

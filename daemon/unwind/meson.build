@@ -1,2 +1,4 @@
 sources += files(
+  'arena.c',
+  'cold.c',
 )

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The kernel's side of step.h. */
+#pragma once
+
+#include "vma.h"
+
+#define ROW_SEARCH_STEPS (CODE_PAGE_SHIFT + 1)
+#define STEPS_PER_ROUND 64
+
+WALK_INLINE struct walk_space *walk_space(void)
+{
+	struct scratch *scratch = this_scratch();
+
+	return scratch ? &scratch->space : 0;
+}
+
+WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user(to, size, (void *)address);
+}
+
+WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second)
+{
+	struct scratch *scratch = this_scratch();
+	struct seen *known = array_at(&seen, 0);
+
+	if (!scratch || !known)
+		return;
+	__u64 hash =
+		mix(mix(mix(scratch->space.sample.header.process.start_ns, tag), first), second);
+	__u16 *slot = &known->frames[hash & (SEEN_FRAME_SLOTS - 1)];
+
+	if (*slot != (__u16)(hash >> 48)) {
+		*slot = hash >> 48;
+		scratch->urgent = 1;
+	}
+}
+
+/* Leaves the description as the first of the scratch space's listing, ready for a cold sample. */
+WALK_FUNCTION int mapping_look_up(__u64 address)
+{
+	struct scratch *scratch = this_scratch();
+
+	if (!scratch)
+		return STOP_NO_MAPPING;
+	struct listed_mapping *found = &scratch->listing.mappings[0];
+	struct code_mapping *mapping = &scratch->space.mapping;
+	struct vm_area_struct *vma = vma_find(scratch, address);
+	struct file_entry entry = { .id = VDSO_FILE_ID, .kind = CODE_ELF };
+
+	if (!vma || !vma_describe(scratch, vma, found) || address < found->start ||
+	    address >= found->end)
+		return STOP_NO_MAPPING;
+	if (found->kind == CODE_ELF) {
+		const struct file_entry *known = bpf_map_lookup_elem(&files, &found->key);
+
+		if (!known)
+			return STOP_COLD;
+		entry = *known;
+	} else if (found->kind == CODE_GENERATED) {
+		entry.kind = CODE_GENERATED;
+	}
+	*mapping = (struct code_mapping){ found->start, found->end,
+					  CODE_POINT(entry.id, found->offset), entry.kind,
+					  entry.runtime };
+	scratch->recent[scratch->recent_count++ % RECENT_MAPPINGS] = *mapping;
+	return STOP_NOT_YET;
+}
+
+WALK_FUNCTION int walk_enter_mapping(__u64 address)
+{
+	struct scratch *scratch = this_scratch();
+
+	if (!scratch)
+		return STOP_NO_MAPPING;
+	for (__u32 i = 0; i < RECENT_MAPPINGS && i < scratch->recent_count; i++) {
+		if (address >= scratch->recent[i].start && address < scratch->recent[i].end) {
+			scratch->space.mapping = scratch->recent[i];
+			return STOP_NOT_YET;
+		}
+	}
+	return mapping_look_up(address);
+}
+
+WALK_FUNCTION int arena_word(__u32 index)
+{
+	const struct row_block *block = array_at(&arena, index / ROWS_PER_BLOCK);
+
+	return block ? (int)block->rows[index % ROWS_PER_BLOCK] : 0;
+}
+
+/* The rule's number, or -1. */
+WALK_FUNCTION int rule_search(__u64 point)
+{
+	__u64 page = point >> CODE_PAGE_SHIFT;
+	const struct page_entry *found = bpf_map_lookup_elem(&pages, &page);
+
+	if (!found)
+		return -1;
+	struct page_entry entry = *found;
+	__u64 wanted = ROW(point & (CODE_PAGE_SIZE - 1), 0xffff);
+	__u32 first = entry.first, count = entry.count;
+
+	/* Without branches, so that the verifier has one path to follow rather than thousands. */
+	for (int i = 0; i < ROW_SEARCH_STEPS && count > 1; i++) {
+		__u32 half = count / 2;
+		__s64 difference = (__s64)(wanted - (__u32)arena_word(first + half));
+
+		WALK_OPAQUE(difference);
+		first += half & ~(difference >> 63);
+		count -= half;
+	}
+	int rule = ROW_RULE((__u32)arena_word(first));
+
+	return (__u32)arena_word(entry.first - 1) == entry.serial ? rule : -1;
+}
+
+WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point)
+{
+	struct common_tables *tables = common_tables();
+
+	if (!tables)
+		return 0;
+	__u64 *slot = &tables->rule_cache[RULE_CACHE_SLOT(point)];
+	__u64 cached = *(volatile __u64 *)slot;
+
+	if (cached >> 16 != RULE_CACHE_TAG(point)) {
+		int rule = rule_search(point);
+
+		if (rule < 0)
+			return 0;
+		cached = RULE_CACHE_TAG(point) << 16 | (__u16)rule;
+		*slot = cached;
+	}
+	WALK_OPAQUE(cached);
+	return &tables->rules[cached & (MAX_RULES - 1)];
+}
+
+/* Two short loops, one within the other, cost the verifier far less than one long one. */
+WALK_FUNCTION int walk_round(void)
+{
+	for (int i = 0; i < STEPS_PER_ROUND; i++) {
+		int stop = walk_step();
+
+		if (stop)
+			return stop;
+	}
+	return STOP_NOT_YET;
+}
+
+static __always_inline int walk_to_end(void)
+{
+	for (int i = 0; i <= MAX_NATIVE_STEPS / STEPS_PER_ROUND; i++) {
+		int stop = walk_round();
+
+		if (stop)
+			return stop;
+	}
+	return STOP_TOO_DEEP;
+}

@@ -1,0 +1,203 @@
+#include "binary/opening.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "process/access.h"
+#include "process/maps.h"
+
+#define COMPARED_BYTES 4096
+#define MAX_COMPARED_BYTES (64 * 1024 * 1024ULL)
+
+struct open_request {
+	pid_t thread;
+	struct listed_mapping mapping;
+	int path_fd; /* to compare */
+	char directories[PATH_MAX];
+};
+
+struct open_reply {
+	void *mapped; /* so that the probe can tell its key */
+	char path[PATH_MAX];
+};
+
+/* Gives `path_fd` back, or closes it. */
+static int map_for_probe(int path_fd, struct open_reply *found, struct buffer *reply)
+{
+	autoclose int owned = path_fd;
+	autoclose int fd = path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+
+	if (fd < 0)
+		return fd;
+	found->mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (found->mapped == MAP_FAILED)
+		return -errno;
+	buffer_add(reply, found, offsetof(struct open_reply, path) + strlen(found->path) + 1);
+	return TAKE_FD(owned);
+}
+
+static int read_link(const char *link, char *to)
+{
+	ssize_t size = readlink(link, to, PATH_MAX - 1);
+
+	if (size < 0)
+		return -errno;
+	to[size] = 0;
+	maps_trim_deleted(to);
+	return 0;
+}
+
+/* The kernel spells a chrooted process's paths from outside its root. */
+static void make_relative_to_root(pid_t thread, char *path)
+{
+	char link[64], root[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/%d/root", thread);
+
+	const char *inside = read_link(link, root) == 0 ? text_after(path, root) : NULL;
+
+	if (inside && inside[0] == '/')
+		text_copy(path, PATH_MAX, inside);
+}
+
+static int open_mapping(const void *data, struct buffer *reply)
+{
+	const struct open_request *request = data;
+	struct open_reply found;
+	char link[96];
+
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%llx-%llx", request->thread,
+		 request->mapping.start, request->mapping.end);
+
+	int fd = open(link, O_PATH | O_CLOEXEC);
+
+	if (fd < 0 && errno != EPERM)
+		return -errno;
+	if (read_link(link, found.path) < 0)
+		text_copy(found.path, sizeof(found.path), request->mapping.name);
+	make_relative_to_root(request->thread, found.path);
+	/* Following the link takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE; reading it does not. */
+	if (fd < 0) {
+		autoclose int root = access_open_root(request->thread);
+
+		fd = root < 0 ? root : file_find_in_root(root, found.path);
+	}
+	return map_for_probe(fd, &found, reply);
+}
+
+static int open_by_name(const void *data, struct buffer *reply)
+{
+	const struct open_request *request = data;
+	struct open_reply found;
+	struct stat status;
+
+	for (const char *directory = request->directories; directory[0];
+	     directory += strlen(directory) + 1) {
+		snprintf(found.path, sizeof(found.path), "%s/%s", directory, request->mapping.name);
+		if (lstat(found.path, &status) == 0 &&
+		    (uint64_t)status.st_size == request->mapping.key.size)
+			return map_for_probe(open(found.path, O_PATH | O_NOFOLLOW | O_CLOEXEC),
+					     &found, reply);
+	}
+	return -ENOENT;
+}
+
+static int compare_with_memory(const void *data, struct buffer *reply)
+{
+	const struct open_request *request = data;
+	const struct listed_mapping *mapping = &request->mapping;
+	uint64_t size = MIN(mapping->end - mapping->start, mapping->key.size - mapping->offset);
+	autoclose int file = file_reopen_regular(request->path_fd);
+	char path[64], in_file[COMPARED_BYTES], in_memory[COMPARED_BYTES];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", request->thread);
+
+	autoclose int memory = open(path, O_RDONLY | O_CLOEXEC);
+
+	for (uint64_t done = 0; done < MIN(size, MAX_COMPARED_BYTES); done += COMPARED_BYTES) {
+		size_t step = MIN(size - done, COMPARED_BYTES);
+
+		if (file_read_at(file, in_file, step, mapping->offset + done) < 0 ||
+		    file_read_at(memory, in_memory, step, mapping->start + done) < 0 ||
+		    memcmp(in_file, in_memory, step) != 0)
+			return -ESTALE;
+	}
+	return 0;
+}
+
+static uint64_t subject_of(const struct open_request *request)
+{
+	return request->mapping.key.device ? SUBJECT_DEVICE(request->mapping.key.device)
+					   : SUBJECT_PROCESS(request->thread);
+}
+
+static int open_and_verify(struct guard *guard, struct kernel_tables *tables,
+			   int (*open_file)(const void *, struct buffer *),
+			   struct open_request *request, struct opened_file *file)
+{
+	const struct file_key *expected = &request->mapping.key;
+	struct guarded_call call = { open_file, request, sizeof(*request), true,
+				     subject_of(request) };
+	AUTO_CLEAR(buffer_clear) struct buffer reply = {};
+	autoclose int fd = guard_run(guard, &call, &reply);
+
+	if (fd < 0 || !reply.size)
+		return fd < 0 ? fd : -ENOMEM;
+	const struct open_reply *found = (const void *)reply.data;
+	int r = kernel_tables_key_at(tables, found->mapped, &file->key);
+
+	munmap(found->mapped, 1);
+	if (r < 0)
+		return r;
+	/* After an overlay's copy-up the link leads to another file, which may hold the same code.
+	 */
+	if (expected->size && memcmp(&file->key, expected, sizeof(*expected)) != 0) {
+		request->path_fd = fd;
+		call = (struct guarded_call){ compare_with_memory, request, sizeof(*request), false,
+					      subject_of(request) };
+		if (!request->thread || file->key.size != expected->size ||
+		    guard_run(guard, &call, NULL) < 0)
+			return -ESTALE;
+		file->key = *expected;
+	}
+	text_copy(file->path, sizeof(file->path), found->path);
+	file->path_fd = TAKE_FD(fd);
+	return 0;
+}
+
+int opening_by_mapping(struct guard *guard, struct kernel_tables *tables, pid_t thread,
+		       const struct listed_mapping *mapping, struct opened_file *file)
+{
+	struct open_request request = { .thread = thread, .mapping = *mapping };
+
+	return open_and_verify(guard, tables, open_mapping, &request, file);
+}
+
+int opening_by_name(struct guard *guard, struct kernel_tables *tables,
+		    const struct buffer *directories, const struct listed_mapping *mapping,
+		    struct opened_file *file)
+{
+	struct open_request request = { .mapping = *mapping };
+
+	if (!mapping->key.size || directories->size >= sizeof(request.directories))
+		return -ENOENT;
+	memcpy(request.directories, buffer_text(directories), directories->size);
+	return open_and_verify(guard, tables, open_by_name, &request, file);
+}
+
+static int reopen(const void *data, struct buffer *reply)
+{
+	return file_reopen_regular(*(const int *)data);
+}
+
+int opening_for_reading(struct guard *guard, int path_fd, uint32_t device)
+{
+	struct guarded_call call = { reopen, &path_fd, sizeof(path_fd), true,
+				     SUBJECT_DEVICE(device) };
+
+	return guard_run(guard, &call, NULL);
+}

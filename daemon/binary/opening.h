@@ -1,0 +1,26 @@
+/* Gets hold of the very file that a process runs, wherever its path now leads. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "capture/kernel_tables.h"
+#include "process/guard.h"
+#include "record.h"
+
+/* The descriptor is O_PATH, since closing any other kind can wait for a file server. */
+struct opened_file {
+	int path_fd;
+	struct file_key key;
+	char path[PATH_MAX]; /* inside the process's root */
+};
+
+/* Through a living thread. A mapping with an empty key takes that of whatever is mapped. */
+int opening_by_mapping(struct guard *guard, struct kernel_tables *tables, pid_t thread,
+		       const struct listed_mapping *mapping, struct opened_file *file);
+/* Tries the mapping's name in each of these directories of the host, which are joined by NULs. */
+int opening_by_name(struct guard *guard, struct kernel_tables *tables,
+		    const struct buffer *directories, const struct listed_mapping *mapping,
+		    struct opened_file *file);
+/* A descriptor for reading, to be closed through the guard. */
+int opening_for_reading(struct guard *guard, int path_fd, uint32_t device);

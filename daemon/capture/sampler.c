@@ -1,0 +1,231 @@
+#include "capture/sampler.h"
+
+#include <stdarg.h>
+#include <sys/mman.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define SMALLEST_RING (512 * 1024U)
+#define RING_BYTES_PER_CPU (32 * 1024U)
+#define MAX_LINKS 8
+/* However fast a sampler writes, a drain ends. */
+#define MAX_RECORDS_PER_DRAIN 65536
+
+struct sampler {
+	struct sampler_options options;
+	struct bpf_object *object;
+	struct bpf_link *links[MAX_LINKS];
+	size_t link_count;
+	struct ring_buffer *ring;
+	size_t drained;
+	const uint8_t *scratches;
+	size_t scratch_size, cpus, kernel_bytes;
+};
+
+__attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
+							    const char *format, va_list arguments)
+{
+	/* Whole and unlimited, since a verifier's log says most at its end. */
+	return level == LIBBPF_WARN && log_enabled(LOG_DEBUG) ? vfprintf(stderr, format, arguments)
+							      : 0;
+}
+
+static uint32_t ring_size(size_t cpus)
+{
+	uint32_t size = SMALLEST_RING;
+
+	while (size < cpus * RING_BYTES_PER_CPU)
+		size *= 2;
+	return size;
+}
+
+static int shared_map(const struct sampler_options *options, const char *name)
+{
+	return text_equal(name, "selected") ? options->selection_fd
+					    : kernel_tables_map(options->tables, name);
+}
+
+static int prepare_maps(struct sampler *sampler)
+{
+	struct sampler_settings *settings = &sampler->options.settings;
+	struct bpf_map *map;
+	int r = 0;
+
+	bpf_object__for_each_map(map, sampler->object) {
+		int shared = shared_map(&sampler->options, bpf_map__name(map));
+
+		if (shared >= 0 && (r = bpf_map__reuse_fd(map, shared)) < 0)
+			return r;
+	}
+	settings->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
+	/* One more than the CPUs, for the probe. */
+	bpf_map__set_max_entries(sampler_map(sampler, "scratches"), sampler->cpus + 1);
+	bpf_map__set_max_entries(sampler_map(sampler, "ring"), ring_size(sampler->cpus));
+	return bpf_map__set_initial_value(sampler_map(sampler, ".rodata.settings"), settings,
+					  sizeof(*settings));
+}
+
+int sampler_open(const struct sampler_options *options, struct sampler **out,
+		 struct problem *problem)
+{
+	AUTO(sampler_free) struct sampler *sampler = calloc(1, sizeof(*sampler));
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "hostprof",
+		    .btf_custom_path = options->btf_path);
+	int cpus = libbpf_num_possible_cpus();
+	struct bpf_program *program;
+
+	if (!sampler)
+		return problem_set(problem, -ENOMEM, "%m");
+	if (cpus < 0)
+		return problem_set(problem, cpus,
+				   "cannot read /sys/devices/system/cpu/possible: %m; mount /sys");
+	sampler->options = *options;
+	sampler->cpus = cpus;
+	libbpf_set_print(log_libbpf);
+	sampler->object =
+		bpf_object__open_mem(options->object, options->object_size, &open_options);
+
+	int r = sampler->object ? prepare_maps(sampler) : -errno;
+
+	if (r < 0)
+		return problem_set(problem, r, "cannot open the sampler's BPF object: %m");
+	bpf_object__for_each_program(program, sampler->object)
+		bpf_program__set_autoload(program, false);
+	if (kernel_tables_need_probe(options->tables))
+		sampler_use(sampler, "probe");
+	if (options->follow_processes) {
+		sampler_use(sampler, "follow_fork");
+		sampler_use(sampler, "forget_process");
+	}
+	*out = TAKE_PTR(sampler);
+	return 0;
+}
+
+struct bpf_program *sampler_use(struct sampler *sampler, const char *program)
+{
+	struct bpf_program *found = bpf_object__find_program_by_name(sampler->object, program);
+
+	if (found)
+		bpf_program__set_autoload(found, true); /* refused, and harmless, once loaded */
+	return found;
+}
+
+struct bpf_map *sampler_map(struct sampler *sampler, const char *name)
+{
+	return bpf_object__find_map_by_name(sampler->object, name);
+}
+
+static int receive(void *context, void *record, size_t size)
+{
+	struct sampler *sampler = context;
+
+	sampler->options.receive(sampler->options.context, record, size);
+	return ++sampler->drained < MAX_RECORDS_PER_DRAIN ? 0 : -EAGAIN;
+}
+
+static int map_results(struct sampler *sampler)
+{
+	const struct bpf_map *scratches = sampler_map(sampler, "scratches");
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, sampler->object)
+		if (shared_map(&sampler->options, bpf_map__name(map)) < 0)
+			sampler->kernel_bytes += map_memory(bpf_map__fd(map));
+	sampler->scratch_size = roundup(bpf_map__value_size(scratches), 8);
+
+	void *memory = mmap(NULL, sampler->scratch_size * sampler->cpus, PROT_READ, MAP_SHARED,
+			    bpf_map__fd(scratches), 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	sampler->scratches = memory;
+	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), receive, sampler, NULL);
+	return sampler->ring ? 0 : -errno;
+}
+
+int sampler_load(struct sampler *sampler, struct problem *problem)
+{
+	const struct sampler_options *options = &sampler->options;
+	int r = bpf_object__load(sampler->object);
+
+	if (r == -ESRCH || (r < 0 && options->btf_path && r != -EPERM && r != -EACCES))
+		return problem_refused(problem, PROBLEM_BTF, r, "cannot read the kernel's BTF");
+	if (r < 0)
+		return problem_refused(problem, PROBLEM_BPF_LOAD, r,
+				       "cannot load the sampler into the kernel");
+	if ((r = map_results(sampler)) < 0)
+		return problem_set(problem, r, "cannot map the sampler's ring: %m");
+	if (kernel_tables_need_probe(options->tables))
+		r = kernel_tables_adopt_probe(options->tables,
+					      bpf_program__fd(sampler_use(sampler, "probe")),
+					      sampler->cpus, problem);
+	if (r == 0 && options->follow_processes &&
+	    (r = sampler_attach(sampler, "forget_process", problem)) == 0)
+		r = sampler_attach(sampler, "follow_fork", problem);
+	return r;
+}
+
+int sampler_attach(struct sampler *sampler, const char *program, struct problem *problem)
+{
+	struct bpf_link *link = NULL;
+
+	errno = E2BIG;
+	if (sampler->link_count < MAX_LINKS)
+		link = bpf_program__attach(sampler_use(sampler, program));
+	if (!link)
+		return problem_refused(problem, PROBLEM_ATTACH, -errno,
+				       "cannot attach to a kernel tracepoint");
+	sampler->links[sampler->link_count++] = link;
+	return 0;
+}
+
+void sampler_detach(struct sampler *sampler)
+{
+	while (sampler->link_count)
+		bpf_link__destroy(sampler->links[--sampler->link_count]);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler_detach(sampler);
+	ring_buffer__free(sampler->ring);
+	if (sampler->scratches)
+		munmap((void *)sampler->scratches, sampler->scratch_size * sampler->cpus);
+	bpf_object__close(sampler->object);
+	free(sampler);
+}
+
+int sampler_ring_fd(struct sampler *sampler)
+{
+	return bpf_map__fd(sampler_map(sampler, "ring"));
+}
+
+void sampler_drain(struct sampler *sampler)
+{
+	sampler->drained = 0;
+	ring_buffer__consume(sampler->ring);
+}
+
+void sampler_add_counters(const struct sampler *sampler, struct sampler_counters *counters)
+{
+	for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
+		const volatile struct sampler_counters *own =
+			(const void *)(sampler->scratches + cpu * sampler->scratch_size);
+
+		counters->taken += own->taken;
+		counters->lost_ring_full += own->lost_ring_full;
+		counters->lost_busy += own->lost_busy;
+		counters->run_ns += own->run_ns;
+		counters->calls += own->calls;
+		counters->table_full += own->table_full;
+	}
+}
+
+size_t sampler_memory(const struct sampler *sampler)
+{
+	return sampler->kernel_bytes;
+}

@@ -1,0 +1,42 @@
+/* One loaded BPF object: an event source's programs, with their scratch space and their ring. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "capture/kernel_tables.h"
+#include "record.h"
+
+struct sampler;
+
+struct sampler_options {
+	const void *object;
+	size_t object_size;
+	const char *btf_path;
+	struct kernel_tables *tables;
+	int selection_fd;
+	bool follow_processes; /* one sampler of a recording keeps its selection up to date */
+	struct sampler_settings settings;
+	/* Called for each record; it must copy what it keeps. */
+	void (*receive)(void *context, const void *record, size_t size);
+	void *context;
+};
+
+/* Between opening and loading, a source sizes its own maps and chooses its programs. */
+int sampler_open(const struct sampler_options *options, struct sampler **out,
+		 struct problem *problem);
+/* Has the program loaded; NULL when the object has none of that name. */
+struct bpf_program *sampler_use(struct sampler *sampler, const char *program);
+struct bpf_map *sampler_map(struct sampler *sampler, const char *name);
+int sampler_load(struct sampler *sampler, struct problem *problem);
+/* Attaches a program to what its section names, until sampler_detach(). */
+int sampler_attach(struct sampler *sampler, const char *program, struct problem *problem);
+void sampler_detach(struct sampler *sampler);
+void sampler_free(struct sampler *sampler);
+DEFINE_CLEANUP(struct sampler, sampler_free)
+
+/* Readable when the sampler asks to be drained. */
+int sampler_ring_fd(struct sampler *sampler);
+void sampler_drain(struct sampler *sampler);
+/* Adds those of every CPU. */
+void sampler_add_counters(const struct sampler *sampler, struct sampler_counters *counters);
+size_t sampler_memory(const struct sampler *sampler);

@@ -1,0 +1,170 @@
+/* A sample's way from the ring to the recording's profile. */
+#include <sys/epoll.h>
+
+#include "base/array.h"
+#include "recording/internal.h"
+
+#define KEPT_QUEUE_BYTES (128 * 1024UL)
+/* Samples can arrive as fast as they are finished; the lock must still be let go. */
+#define MAX_ROUNDS 8
+
+struct queued {
+	uint32_t size, source; /* the record follows, padded to 8 bytes */
+};
+
+static bool enqueue(struct buffer *queue, size_t limit, unsigned source, const void *record,
+		    size_t size)
+{
+	size_t padded = sizeof(struct queued) + roundup(size, 8);
+	struct queued *entry = queue->size + padded <= limit ? buffer_extend(queue, padded) : NULL;
+
+	if (entry) {
+		*entry = (struct queued){ size, source };
+		memcpy(entry + 1, record, size);
+	}
+	return entry;
+}
+
+static const struct queued *next_queued(const struct buffer *queue, size_t *position)
+{
+	if (*position >= queue->size)
+		return NULL;
+	const struct queued *entry = (const void *)(queue->data + *position);
+
+	*position += sizeof(*entry) + roundup(entry->size, 8);
+	return entry;
+}
+
+void intake_receive(void *fed_source, const void *record, size_t size)
+{
+	struct fed_source *fed = fed_source;
+	struct recording *recording = fed->recording;
+	struct profiler *profiler = recording->profiler;
+	const struct record_header *header = record;
+	const struct sample_record *sample = record;
+	struct process *process = processes_get(&profiler->processes, header);
+
+	if (header->type == RECORD_FACTS && process)
+		process_take_facts(process, record);
+	if (header->type == RECORD_MAPPINGS && process)
+		process_take_mappings(process, record);
+	if (header->type != RECORD_SAMPLE)
+		return;
+	if (!process || !sample_is_sound(sample, size)) {
+		recording->lost[LOSS_NO_MEMORY]++;
+		return;
+	}
+	process->threads[0] = (pid_t)sample->thread_id;
+	if (sample->stop == STOP_COLD) {
+		recording->cold++;
+		sample_secure_files(&profiler->processes, process, sample);
+	}
+	if (!enqueue(&recording->arrived, profiler->budget.queue, fed - recording->sources, record,
+		     size))
+		recording->lost[LOSS_QUEUE_FULL]++;
+}
+
+void intake_drain(void *context)
+{
+	struct profiler *profiler = context;
+	struct epoll_event events[MAX_SOURCES];
+
+	/* Takes the wake-ups that this drain answers. */
+	epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0);
+	for (size_t i = 0; i < profiler->recording_count; i++)
+		for (size_t j = 0; j < profiler->recordings[i]->source_count; j++)
+			sampler_drain(profiler->recordings[i]->sources[j].source.sampler);
+}
+
+static void finish(struct recording *recording, const struct queued *entry, bool last_chance)
+{
+	struct profiler *profiler = recording->profiler;
+	struct finisher *finisher = &profiler->finisher;
+	const struct sample_record *sample = (const void *)(entry + 1);
+	struct process *process = processes_get(&profiler->processes, &sample->header);
+
+	if (process && !sample_finish(finisher, process, sample, last_chance)) {
+		if (enqueue(&recording->waiting, profiler->budget.queue, entry->source, sample,
+			    entry->size))
+			return;
+		sample_finish(finisher, process, sample, true);
+	}
+	if (!process ||
+	    tally_add(&recording->tally, process, entry->source, sample, &finisher->stack) < 0)
+		recording->lost[LOSS_NO_MEMORY]++;
+}
+
+/* The queue is taken aside, since more arrives whenever the inspector is asked. */
+static void finish_all(struct recording *recording, struct buffer *queue, bool last_chance)
+{
+	struct buffer taken = TAKE(*queue, (struct buffer){});
+	size_t position = 0;
+
+	for (const struct queued *entry; (entry = next_queued(&taken, &position));)
+		finish(recording, entry, last_chance);
+	if (queue->data || taken.capacity > KEPT_QUEUE_BYTES) {
+		buffer_clear(&taken);
+		return;
+	}
+	buffer_truncate(&taken, 0);
+	*queue = taken;
+}
+
+void intake_work(struct profiler *profiler)
+{
+	bool busy = true;
+
+	for (int round = 0; round < MAX_ROUNDS && busy; round++) {
+		busy = false;
+		for (size_t i = 0; i < profiler->recording_count; i++) {
+			struct recording *recording = profiler->recordings[i];
+
+			busy |= recording->arrived.size > 0;
+			if (recording->arrived.size)
+				finish_all(recording, &recording->arrived, false);
+		}
+	}
+}
+
+static void store(struct recording *recording, struct naming *naming,
+		  const struct tally_entry *entry)
+{
+	bool has_room = profile_memory(recording->profile) < recording->profiler->budget.profile;
+	uint64_t samples = entry->total->samples;
+	struct named_entry named;
+
+	if (!naming_convert(naming, entry, has_room, &named)) {
+		recording->lost[LOSS_EXCLUDED] += samples;
+		return;
+	}
+	for (size_t event = 0; event < recording->event_count; event++) {
+		named.sample.event = event;
+		if (recording->sources[entry->key->source].events & 1U << event)
+			profile_add_sample(recording->profile, &named.sample);
+	}
+	if (recording->profile->failed) {
+		recording->lost[LOSS_NO_MEMORY] += samples;
+		return;
+	}
+	recording->stored += samples;
+	recording->incomplete[has_room ? entry->key->stop : STOP_MEMORY_LIMIT] += samples;
+	recording->frames += named.frames * samples;
+	recording->unnamed_frames += named.unnamed_frames * samples;
+}
+
+void intake_settle(struct recording *recording)
+{
+	struct profiler *profiler = recording->profiler;
+	AUTO_CLEAR(naming_clear)
+	struct naming naming = { &profiler->processes, profiler->catalog, recording->labeller,
+				 recording->labeller_context };
+
+	finish_all(recording, &recording->waiting, true);
+	naming_prepare(&naming, &recording->tally, recording->profile);
+	for (size_t i = 0; i < recording->tally.keys.count; i++) {
+		struct tally_entry entry = tally_entry(&recording->tally, i);
+
+		store(recording, &naming, &entry);
+	}
+	tally_clear(&recording->tally);
+}

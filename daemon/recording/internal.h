@@ -1,0 +1,101 @@
+/* What the files of this folder share. Everything is under the profiler's lock unless it says so.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "events/source.h"
+#include "recording/naming.h"
+
+#define MAX_RECORDINGS 64
+#define MAX_SOURCES (RECORDING_MAX_EVENTS * MAX_SOURCES_PER_EVENT)
+
+enum loss {
+	LOSS_RING_FULL,
+	LOSS_SAMPLER_BUSY,
+	LOSS_QUEUE_FULL,
+	LOSS_NO_MEMORY,
+	LOSS_EXCLUDED,
+	LOSS_COUNT,
+};
+
+/* How memory_limit is shared out. */
+struct budget {
+	size_t arena, inspector, dwarf, catalog, queue, tally, profile;
+};
+
+struct fed_source {
+	struct source source;
+	struct recording *recording;
+	uint32_t events; /* a bit for each that it feeds */
+};
+
+struct recording {
+	struct profiler *profiler;
+	char *events[RECORDING_MAX_EVENTS];
+	uint64_t periods[RECORDING_MAX_EVENTS];
+	size_t event_count;
+	struct fed_source sources[MAX_SOURCES];
+	size_t source_count;
+	int selection_fd;
+	unsigned frequency, divisor;
+	bool stopped;
+	labeller_function *labeller;
+	void *labeller_context;
+
+	struct buffer arrived; /* records that wait their turn; see intake.c */
+	struct buffer waiting; /* cold samples that wait for a file */
+	struct tally tally;
+	struct profile *profile;
+	uint64_t profile_start_ns, stopped_ns; /* monotonic */
+
+	uint64_t stored, cold, frames, unnamed_frames;
+	uint64_t lost[LOSS_COUNT], incomplete[STOP_COUNT];
+	uint64_t stored_before, lost_before; /* when the profile began */
+	struct sample_stats published;       /* under the stats lock */
+};
+
+struct profiler {
+	pthread_mutex_t lock, stats_lock;
+	pthread_t thread;
+	bool thread_started;
+	int epoll_fd, quit_fd;
+
+	char *btf_path;
+	struct budget budget;
+	double cpu_limit;
+	unsigned divisor;
+	uint64_t governed_ns, governed_cpu_ns;
+
+	struct guard *guard;
+	struct client *client;
+	struct kernel_tables *tables;
+	struct binaries *binaries;
+	struct catalog *catalog;
+	struct processes processes;
+	struct finisher finisher;
+
+	struct recording *recordings[MAX_RECORDINGS];
+	size_t recording_count;
+	uint64_t tended_ns, swept_ns, measured_ns;
+	uint64_t ended_sampler_ns;       /* BPF time of recordings that are gone */
+	struct profiler_stats published; /* under the stats lock */
+};
+
+/* intake.c */
+void intake_receive(void *fed_source, const void *record, size_t size);
+/* Empties every ring into its queue. It never asks the inspector, so it can run while that works.
+ */
+void intake_drain(void *profiler);
+/* Finishes everything that has arrived. */
+void intake_work(struct profiler *profiler);
+/* Moves all of a recording's samples into its profile. */
+void intake_settle(struct recording *recording);
+
+/* upkeep.c */
+void upkeep_run(struct profiler *profiler, bool just_collected);
+
+/* accounting.c */
+uint64_t accounting_lost(struct recording *recording);
+void accounting_publish(struct profiler *profiler, bool with_usage);
+uint64_t accounting_sampler_ns(const struct recording *recording);

@@ -1,0 +1,237 @@
+#include "recording/processes.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "process/access.h"
+#include "process/maps.h"
+
+#define MAX_PROCESSES 32768
+#define CROWD_OF_PROCESSES (MAX_PROCESSES / 4)
+#define MAX_MAPPINGS_FROM_PROC 16384
+/* Reading a runtime again is dear, so a quiet process that has one is kept for longer. */
+#define RUNTIME_IDLE_NS (300 * SECOND_NS)
+
+struct process *process_new(struct processes *processes, pid_t pid)
+{
+	struct process *process = malloc(sizeof(*process));
+
+	if (process)
+		*process = (struct process){ .key.pid = pid,
+					     .number = ++processes->last_number,
+					     .threads = { pid, pid },
+					     .root_fd = -1,
+					     .inner_pid = pid };
+	return process;
+}
+
+struct process *processes_get(struct processes *processes, const struct record_header *header)
+{
+	struct process *process =
+		hashmap_get(&processes->by_key, &header->process, sizeof(header->process));
+
+	if (!process) {
+		if (processes->by_key.count >= MAX_PROCESSES ||
+		    !(process = process_new(processes, (pid_t)header->process.pid)))
+			return NULL;
+		process->key = header->process;
+		process->host_pid = header->host_pid;
+		if (hashmap_put(&processes->by_key, &process->key, sizeof(process->key), process) <
+		    0) {
+			free(process);
+			return NULL;
+		}
+	}
+	process->sampled_ns = MAX(process->sampled_ns, header->time_ns);
+	return process;
+}
+
+void process_publish(struct processes *processes, struct process *process,
+		     struct runtime_record *record)
+{
+	if (!process->host_pid || (!record && !process->published))
+		return;
+	if (record) {
+		record->start_ns = process->key.start_ns;
+		record->exec_count = process->key.exec_count;
+	}
+	process->published =
+		kernel_tables_set_runtime(processes->tables, process->host_pid, record) == 0 &&
+		record;
+}
+
+void process_free(struct processes *processes, struct process *process)
+{
+	process_publish(processes, process, NULL);
+	if (process->known_to_inspector)
+		client_tell(processes->client, TELL_FORGET_PROCESS, process->number);
+	close_fd(&process->root_fd);
+	free(process->executable);
+	free(process->cgroup);
+	free(process->namespaces);
+	free(process->mappings);
+	free(process->runtime);
+	free(process);
+}
+
+static void remove_process(struct processes *processes, struct process *process)
+{
+	hashmap_remove(&processes->by_key, &process->key, sizeof(process->key));
+	process_free(processes, process);
+}
+
+static bool has_ended(const struct process *process)
+{
+	return kill((pid_t)process->key.pid, 0) < 0 && errno == ESRCH;
+}
+
+bool processes_crowded(const struct processes *processes)
+{
+	return processes->by_key.count > CROWD_OF_PROCESSES;
+}
+
+void processes_sweep(struct processes *processes)
+{
+	bool crowded = processes_crowded(processes);
+	uint64_t now = monotonic_ns();
+	struct process *process;
+
+	HASHMAP_FOR_EACH(process, &processes->by_key) {
+		/* In a new epoch the sampler sends its facts again, so nothing is lost with it. */
+		bool quiet = FACTS_EPOCH(process->sampled_ns) < FACTS_EPOCH(now - SECOND_NS);
+		bool holds_files = process->runtime || process->root_fd >= 0;
+
+		if (holds_files ? has_ended(process) || now - process->sampled_ns > RUNTIME_IDLE_NS
+				: quiet || (crowded && has_ended(process))) {
+			remove_process(processes, process);
+		} else if (process->runtime_state == RUNTIME_STATE_ABSENT) {
+			/* Its next sample in generated code brings a new list of mappings. */
+			process_publish(processes, process, NULL);
+			process->runtime_state = RUNTIME_STATE_UNSEEN;
+		}
+	}
+}
+
+void processes_clear(struct processes *processes)
+{
+	struct process *process;
+
+	HASHMAP_FOR_EACH(process, &processes->by_key)
+		remove_process(processes, process);
+	hashmap_clear(&processes->by_key, NULL);
+}
+
+static void replace_text(char **text, const char *with, size_t longest)
+{
+	char *copy = with[0] ? strndup(with, longest) : NULL;
+
+	if (copy) {
+		free(*text);
+		*text = copy;
+	}
+}
+
+void process_take_facts(struct process *process, const struct facts_record *facts)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {};
+
+	replace_text(&process->executable, facts->executable, sizeof(facts->executable));
+	for (size_t i = facts->cgroup_depth; i-- > 0;) {
+		buffer_add_byte(&text, '/');
+		buffer_add(&text, facts->cgroup[i], strnlen(facts->cgroup[i], CGROUP_NAME_SIZE));
+	}
+	/* An exiting process has left its cgroup for the root; what was known of it stands. */
+	replace_text(&process->cgroup, buffer_text(&text), text.size);
+
+	buffer_truncate(&text, 0);
+	for (size_t i = 0; i < facts->level_count; i++) {
+		const struct pid_level *level = &facts->levels[i];
+
+		buffer_printf(&text, "%s%u:%llu:%u", i ? "," : "", level->inode, level->birth_ns,
+			      level->pid);
+		process->inner_pid = (pid_t)level->pid;
+	}
+	replace_text(&process->namespaces, buffer_text(&text), text.size);
+}
+
+static void set_mappings(struct process *process, const void *mappings, size_t count, bool complete)
+{
+	struct listed_mapping *copy = reallocarray(process->mappings, count + 1, sizeof(*copy));
+
+	if (!copy)
+		return;
+	process->mappings = memcpy(copy, mappings, count * sizeof(*copy));
+	process->mapping_count = count;
+	process->mappings_complete = complete;
+}
+
+void process_take_mappings(struct process *process, const struct mappings_record *listing)
+{
+	/* Without a copy of its stack a sample lists one mapping; an earlier one may need the rest.
+	 */
+	if (listing->count == 1 && !listing->complete && process->mapping_count)
+		process->mappings[0] = listing->mappings[0];
+	else
+		set_mappings(process, listing->mappings, listing->count, listing->complete);
+}
+
+int process_complete_mappings(struct processes *processes, struct process *process)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {};
+	AUTO_CLEAR(buffer_clear) struct buffer list = {};
+	struct maps_line line;
+
+	if (process->mappings_complete)
+		return 0;
+	int r = access_read_maps(processes->guard, process->threads[0], &text);
+
+	if (r < 0 || !text.size)
+		r = access_read_maps(processes->guard, process->threads[1], &text);
+	if (r < 0 || !text.size)
+		return r < 0 ? r : -ESRCH;
+	for (char *rest = (char *)text.data;
+	     maps_next(&rest, &line) &&
+	     list.size < MAX_MAPPINGS_FROM_PROC * sizeof(struct listed_mapping);) {
+		const struct listed_mapping *known =
+			line.executable ? process_find_mapping(process, line.start) : NULL;
+		struct listed_mapping mapping = { line.start, line.end, line.offset,
+						  .kind = line.inode && !line.shared
+								  ? CODE_ELF
+								  : CODE_GENERATED };
+
+		if (!line.executable)
+			continue;
+		if (text_equal(line.path, "[vdso]"))
+			mapping.kind = CODE_VDSO;
+		if (known && known->start == line.start && known->offset == line.offset)
+			mapping.key = known->key;
+		text_copy(mapping.name, sizeof(mapping.name), basename(line.path));
+		buffer_add(&list, &mapping, sizeof(mapping));
+	}
+	set_mappings(process, buffer_text(&list), list.size / sizeof(struct listed_mapping), true);
+	return buffer_status(&list);
+}
+
+struct listed_mapping *process_find_mapping(const struct process *process, uint64_t address)
+{
+	for (size_t i = 0; i < process->mapping_count; i++)
+		if (address >= process->mappings[i].start && address < process->mappings[i].end)
+			return &process->mappings[i];
+	return NULL;
+}
+
+int process_describe(const struct process *process, const char *name, uint32_t owner,
+		     struct process_facts *facts, struct labels *labels)
+{
+	char pid[16], uid[16];
+
+	*facts = (struct process_facts){ (pid_t)process->key.pid, process->key.start_ns, name,
+					 process->executable ?: "", process->cgroup ?: "/" };
+	snprintf(pid, sizeof(pid), "%u", process->key.pid);
+	snprintf(uid, sizeof(uid), "%u", owner);
+	return labels_set(labels, LABEL_PID, pid) ?: labels_set(labels, LABEL_PROCESS, name) ?: labels_set(labels, LABEL_EXECUTABLE, facts->executable) ?:
+		labels_set(labels, LABEL_OWNER_UID, owner == NO_OWNER ? NULL : uid) ?: labels_set(labels, LABEL_OWNER_NAMESPACES, process->namespaces);
+}

@@ -1,0 +1,165 @@
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "recording/internal.h"
+
+#define MEBIBYTE (1024 * 1024UL)
+#define DEFAULT_MEMORY_LIMIT (256 * MEBIBYTE)
+/* The program, its libraries, the fixed maps and the kernel's symbols. */
+#define FIXED_MEMORY (24 * MEBIBYTE)
+#define DRAIN_PERIOD_MS 500
+#define WANTED_DESCRIPTORS 16384
+
+static struct budget share_out(uint64_t limit)
+{
+	size_t spare =
+		MAX(limit ?: DEFAULT_MEMORY_LIMIT, FIXED_MEMORY + 8 * MEBIBYTE) - FIXED_MEMORY;
+
+	return (struct budget){
+		/* The arena is allocated whole, so it alone does not take what it could. */
+		.arena = MIN(MAX(spare / 58, MEBIBYTE), 64 * MEBIBYTE),
+		.inspector = spare / 6,
+		.dwarf = spare / 6,
+		.catalog = spare / 16,
+		.queue = spare / 16,
+		.tally = spare / 64,
+		.profile = spare / 4,
+	};
+}
+
+static void *drain_for_ever(void *context)
+{
+	struct profiler *profiler = context;
+	struct pollfd watched[] = { { profiler->quit_fd, POLLIN }, { profiler->epoll_fd, POLLIN } };
+	bool behind = false;
+
+	while (poll(watched, ARRAY_SIZE(watched), behind ? 1 : DRAIN_PERIOD_MS) < 0 ||
+	       !watched[0].revents) {
+		LOCK_SCOPE(&profiler->lock);
+
+		intake_drain(profiler);
+		intake_work(profiler);
+		upkeep_run(profiler, false);
+		behind = false;
+		for (size_t i = 0; i < profiler->recording_count; i++)
+			behind |= profiler->recordings[i]->arrived.size > 0;
+	}
+	return NULL;
+}
+
+/* Failures are left to show where they matter: newer kernels have no use for locked memory. */
+static void raise_limits(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < WANTED_DESCRIPTORS) {
+		limit.rlim_cur = MIN(limit.rlim_max, WANTED_DESCRIPTORS);
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
+}
+
+static int start_parts(struct profiler *profiler, const struct profiler_options *options,
+		       struct problem *problem)
+{
+	const struct budget *budget = &profiler->budget;
+	int r = kernel_tables_new(budget->arena, &profiler->tables, problem);
+
+	if (r < 0)
+		return r;
+	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	profiler->quit_fd = eventfd(0, EFD_CLOEXEC);
+	if (profiler->epoll_fd < 0 || profiler->quit_fd < 0 || guard_new(&profiler->guard) < 0)
+		return problem_set(problem, -errno, "cannot start the profiler: %m");
+
+	struct client_options client = {
+		/* The last is a backstop against a file that fools the budgets. */
+		.limits = { budget->inspector, options->no_source_lines ? 0 : budget->dwarf,
+			    MAX(6 * budget->inspector, 128 * MEBIBYTE) },
+		.guard = profiler->guard,
+		.debug_directories = options->debug_directories,
+		.debuginfod_urls = options->debuginfod_urls,
+		.debuginfod_cache = options->debuginfod_cache,
+		.attention_fd = profiler->epoll_fd,
+		.attend = intake_drain,
+		.context = profiler,
+	};
+
+	if ((r = client_new(&client, &profiler->client, problem)) < 0)
+		return r;
+	r = binaries_new(profiler->tables, profiler->guard, profiler->client, &profiler->binaries)
+		    ?: catalog_new(profiler->binaries, &profiler->catalog);
+	if (r < 0)
+		return problem_set(problem, r, "cannot start the profiler: %m");
+	profiler->processes = (struct processes){ .guard = profiler->guard,
+						  .client = profiler->client,
+						  .tables = profiler->tables,
+						  .binaries = profiler->binaries };
+	profiler->finisher.processes = &profiler->processes;
+	profiler->finisher.catalog = profiler->catalog;
+	accounting_publish(profiler, true);
+	r = thread_start(&profiler->thread, "hostprof-drain", drain_for_ever, profiler);
+	profiler->thread_started = r == 0;
+	return r < 0 ? problem_set(problem, r, "cannot start a thread: %m") : 0;
+}
+
+int profiler_new(const struct profiler_options *options, struct profiler **out,
+		 struct problem *problem)
+{
+	AUTO(profiler_free) struct profiler *profiler = calloc(1, sizeof(*profiler));
+
+	if (!profiler)
+		return problem_set(problem, -ENOMEM, "%m");
+	pthread_mutex_init(&profiler->lock, NULL);
+	pthread_mutex_init(&profiler->stats_lock, NULL);
+	profiler->epoll_fd = profiler->quit_fd = -1;
+	profiler->budget = share_out(options->memory_limit);
+	profiler->cpu_limit = options->cpu_limit;
+	profiler->divisor = 1;
+	profiler->swept_ns = profiler->governed_ns = monotonic_ns();
+	if (options->btf_path && options->btf_path[0] &&
+	    !(profiler->btf_path = strdup(options->btf_path)))
+		return problem_set(problem, -ENOMEM, "%m");
+	raise_limits();
+
+	int r = start_parts(profiler, options, problem);
+
+	if (r == 0)
+		*out = TAKE_PTR(profiler);
+	return r;
+}
+
+void profiler_free(struct profiler *profiler)
+{
+	if (!profiler)
+		return;
+	if (profiler->thread_started) {
+		profiler_hurry(profiler);
+		eventfd_write(profiler->quit_fd, 1);
+		pthread_join(profiler->thread, NULL);
+	}
+	processes_clear(&profiler->processes);
+	catalog_free(profiler->catalog);
+	binaries_free(profiler->binaries);
+	client_free(profiler->client);
+	guard_free(profiler->guard);
+	kernel_tables_free(profiler->tables);
+	close_fd(&profiler->epoll_fd);
+	close_fd(&profiler->quit_fd);
+	free(profiler->btf_path);
+	free(profiler);
+}
+
+void profiler_hurry(struct profiler *profiler)
+{
+	guard_hurry(profiler->guard);
+	client_hurry(profiler->client);
+}

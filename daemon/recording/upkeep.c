@@ -1,0 +1,112 @@
+/* What the profiler does between samples: tending sources, letting go of things, and its CPU limit.
+ */
+#include <malloc.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "recording/internal.h"
+
+#define TEND_NS (400 * MILLISECOND_NS)
+/* A sweep follows a collection, whose naming it shares, or else comes by itself. */
+#define EARLIEST_SWEEP_NS (3 * SECOND_NS)
+#define LATEST_SWEEP_NS (12 * SECOND_NS)
+#define CROWDED_SWEEP_NS (100 * MILLISECOND_NS)
+#define GOVERN_NS (2 * SECOND_NS)
+#define LARGEST_DIVISOR 64
+
+static void settle_all(struct profiler *profiler)
+{
+	intake_drain(profiler);
+	intake_work(profiler);
+	for (size_t i = 0; i < profiler->recording_count; i++)
+		intake_settle(profiler->recordings[i]);
+}
+
+static void sweep(struct profiler *profiler)
+{
+	settle_all(profiler);
+
+	/* Whatever was sampled since the last sweep has been marked after it. */
+	uint64_t unused_since =
+		binaries_crowded(profiler->binaries) ? monotonic_ns() : profiler->swept_ns;
+
+	if (binaries_withdraw(profiler->binaries, unused_since))
+		settle_all(profiler);
+	if (binaries_close_withdrawn(profiler->binaries, binaries_crowded(profiler->binaries)
+								 ? monotonic_ns()
+								 : unused_since) ||
+	    catalog_memory(profiler->catalog) > profiler->budget.catalog ||
+	    catalog_profile(profiler->catalog)->failed)
+		catalog_reset(profiler->catalog);
+	processes_sweep(&profiler->processes);
+	malloc_trim(0);
+	profiler->swept_ns = monotonic_ns();
+}
+
+static bool is_crowded(const struct profiler *profiler)
+{
+	for (size_t i = 0; i < profiler->recording_count; i++)
+		if (tally_memory(&profiler->recordings[i]->tally) > profiler->budget.tally)
+			return true;
+	return binaries_crowded(profiler->binaries) || processes_crowded(&profiler->processes) ||
+	       catalog_memory(profiler->catalog) > 2 * profiler->budget.catalog;
+}
+
+/* Halves the rate while the limit is passed, and doubles it when that would leave a margin. */
+static void govern(struct profiler *profiler, uint64_t now)
+{
+	accounting_publish(profiler, true);
+
+	uint64_t used = profiler->published.user_cpu_ns + profiler->published.sampler_cpu_ns;
+	double percent = 100.0 * (double)(used - profiler->governed_cpu_ns) /
+			 (double)(now - profiler->governed_ns) /
+			 (double)sysconf(_SC_NPROCESSORS_ONLN);
+	unsigned divisor = profiler->divisor;
+
+	/* The first period holds the start, which a lower rate would not have made cheaper. */
+	if (profiler->governed_cpu_ns && percent > profiler->cpu_limit)
+		divisor = MIN(divisor * 2, LARGEST_DIVISOR);
+	else if (percent * 2.5 < profiler->cpu_limit)
+		divisor = MAX(divisor / 2, 1);
+	if (divisor > 1 && profiler->divisor == 1)
+		log_warning("using %.2f%% of the CPUs, more than cpu_limit; sampling less often, "
+			    "with more weight for each sample",
+			    percent);
+	profiler->governed_ns = now;
+	profiler->governed_cpu_ns = used;
+	profiler->divisor = divisor;
+}
+
+static void tend(struct profiler *profiler)
+{
+	for (size_t i = 0; i < profiler->recording_count; i++) {
+		struct recording *recording = profiler->recordings[i];
+
+		for (size_t j = 0; j < recording->source_count && !recording->stopped; j++) {
+			struct source *source = &recording->sources[j].source;
+
+			if (source->plan.type->tend)
+				source->plan.type->tend(source);
+			if (source->plan.type->slow_down && recording->divisor != profiler->divisor)
+				source->plan.type->slow_down(source, profiler->divisor);
+		}
+		recording->divisor = profiler->divisor;
+	}
+}
+
+void upkeep_run(struct profiler *profiler, bool just_collected)
+{
+	uint64_t now = monotonic_ns(), since_sweep = now - profiler->swept_ns;
+
+	if (since_sweep > (just_collected ? EARLIEST_SWEEP_NS : LATEST_SWEEP_NS) ||
+	    (since_sweep > CROWDED_SWEEP_NS && is_crowded(profiler)))
+		sweep(profiler);
+	if (now - profiler->tended_ns < TEND_NS)
+		return;
+	profiler->tended_ns = now;
+	if (profiler->cpu_limit > 0 && now - profiler->governed_ns > GOVERN_NS)
+		govern(profiler, now);
+	tend(profiler);
+	accounting_publish(profiler, false);
+}

@@ -1,0 +1,108 @@
+/* The tables that user space fills and every sampler reads. */
+#pragma once
+
+#include "rule.h"
+
+/* Names a file's content. Under overlayfs it describes the underlying file, unlike stat(). */
+struct file_key {
+	__u64 inode, size, mtime_ns;
+	__u32 device, generation;
+};
+
+enum code_kind {
+	CODE_ELF,
+	CODE_GENERATED, /* anonymous or shared memory, or a file that is not ELF */
+	CODE_UNREADABLE,
+	CODE_VDSO, /* in a list of mappings only */
+};
+
+#define VDSO_FILE_ID 1
+#define FILE_ID_BITS 20
+#define FILE_OFFSET_BITS 40
+
+struct file_entry {
+	__u32 id;
+	__u16 kind;    /* enum code_kind */
+	__u16 runtime; /* enum runtime_kind, when the file is a runtime's own */
+};
+
+/* A place in a file, in 60 bits. Shifted by CODE_PAGE_SHIFT, it is the key of its page. */
+#define CODE_POINT(file_id, offset) ((__u64)(file_id) << FILE_OFFSET_BITS | (offset))
+#define CODE_POINT_FILE(point) ((__u32)((point) >> FILE_OFFSET_BITS) & ((1U << FILE_ID_BITS) - 1))
+#define CODE_POINT_OFFSET(point) ((point) & ((1ULL << FILE_OFFSET_BITS) - 1))
+
+/*
+ * A page's rows are one run in the arena. The word before them holds the run's serial number; it is
+ * cleared before the run is reused, and a reader checks it after its search.
+ */
+struct page_entry {
+	__u32 first, count, serial;
+};
+
+#define ROW(offset_in_page, rule) ((__u32)(offset_in_page) << 16 | (rule))
+#define ROW_OFFSET(row) ((row) >> 16)
+#define ROW_RULE(row) ((row)&0xffff)
+#define ROWS_PER_BLOCK 1024
+
+struct row_block {
+	__u32 rows[ROWS_PER_BLOCK];
+};
+
+/* Rule 0 is RULE_NONE. */
+#define MAX_RULES 16384
+
+/*
+ * The cache from code point to rule. The slot implies the point's low bits, so that the rest and
+ * the rule fit one word, which all CPUs can share without a lock.
+ */
+#define RULE_CACHE_BITS 14
+#define RULE_CACHE_SLOTS (1U << RULE_CACHE_BITS)
+#define RULE_CACHE_TAG(point) ((point) >> RULE_CACHE_BITS)
+#define RULE_CACHE_SLOT(point)                                                      \
+	((__u32)((point) ^ (RULE_CACHE_TAG(point) * 0x9e3779b97f4a7c15ULL) >> 40) & \
+	 (RULE_CACHE_SLOTS - 1))
+
+/* What the probe program learns by looking at the daemon itself. */
+struct calibration {
+	__u64 pid_namespace; /* the kernel's pointer to the daemon's */
+	__u32 pid_level;
+	__u32 registers_offset; /* from a task's kernel stack to its user registers; 0 if not found
+				 */
+};
+
+/* The probe's answer about one address of the daemon's. */
+struct probe_answer {
+	struct file_key key;
+	__u64 start; /* of the mapping; 0 when none was found */
+};
+
+/* One value, so that a sampler reaches all of it with one look-up. */
+struct common_tables {
+	struct calibration calibration;
+	struct probe_answer probe;
+	__u64 rule_cache[RULE_CACHE_SLOTS];
+	struct unwind_rule rules[MAX_RULES];
+};
+
+/* Keys of a recording's selection: a kind, and a number below it. */
+#define SELECTED_DESCENDANT (1ULL << 62) /* by the host's PID; kept by the fork and free hooks */
+#define SELECTED_PID (2ULL << 62) /* by the daemon's PID; the value is 1 to wait for an exec */
+#define SELECTED_CGROUP (3ULL << 62)
+
+enum counting {
+	COUNTING_TIME,    /* a timer: the period is in nanoseconds */
+	COUNTING_EACH,    /* every occurrence calls the program */
+	COUNTING_PERIODS, /* the hardware calls it after so many */
+};
+
+/* Fixed before a sampler is loaded. */
+struct sampler_settings {
+	__u64 period;            /* in the event's unit: what a sample stands for, at least */
+	__u32 samples_per_level; /* see thinning.h */
+	__u8 by_process, by_cgroup;
+	__u8 kernel_stacks;
+	__u8 page_shift;
+	__u8 counting;
+	__u8 follows_releases;
+	__u8 padding[6];
+};
