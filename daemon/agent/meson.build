@@ -1,2 +1,9 @@
 sources += files(
+  'daemon.c',
+  'engine.c',
+  'feed.c',
+  'loop.c',
+  'privileges.c',
+  'session.c',
+  'status.c',
 )

@@ -93,7 +93,8 @@ static const struct field *find_assigned(const struct field *table, const char *
 	FIELD_FOR_EACH(field, table)
 		if (field->key)
 			nearest_offer(&nearest, field->key);
-	problem_set(problem, -EINVAL, "unknown key \"%s\"; did you mean \"%s\"?", key, nearest.best);
+	problem_set(problem, -EINVAL, "unknown key \"%s\"; did you mean \"%s\"?", key,
+		    nearest.best);
 	return NULL;
 }
 
@@ -201,8 +202,8 @@ static int apply_variable(struct loader *loader, const char *name, const char *v
 	if (is_not_a_setting(name))
 		return 0;
 	if (nearest_is_slip(&nearest))
-		return problem_set(loader->problem, -EINVAL, "unknown variable %s; did you mean %s?",
-				   name, nearest.best);
+		return problem_set(loader->problem, -EINVAL,
+				   "unknown variable %s; did you mean %s?", name, nearest.best);
 	log_warning("%s is not a setting, and is ignored; the nearest is %s", name, nearest.best);
 	return 0;
 }
@@ -249,7 +250,8 @@ static int apply_flags(struct loader *loader, const struct flags *flags)
 		const char *value = flags->items[i].value;
 		bool splits = *value && (field->letter == 'p' || field->letter == 'e');
 
-		if (field->letter == 'c' || (splits ? assign_each : assign)(loader, field, value) == 0)
+		if (field->letter == 'c' ||
+		    (splits ? assign_each : assign)(loader, field, value) == 0)
 			continue;
 		return problem_set(loader->problem, -EINVAL, "--%s: %s", field->flag,
 				   loader->problem->text);
@@ -295,7 +297,8 @@ static int check_whole(struct loader *loader)
 	const struct settings *settings = loader->settings;
 
 	if (!settings->events.count)
-		return problem_set(loader->problem, -EINVAL, "events is empty; name one, such as cpu");
+		return problem_set(loader->problem, -EINVAL,
+				   "events is empty; name one, such as cpu");
 	if (!settings->store.directory)
 		return problem_set(loader->problem, -EINVAL,
 				   "store.directory is empty; name a directory");
@@ -322,9 +325,12 @@ int settings_load(enum command_id command, char *const *arguments, struct settin
 
 	FIELD_FOR_EACH(field, setting_fields)
 		result = result ?: reset(&loader, field);
+	settings->arguments = arguments;
 	settings->help = flag_value(&flags, 'h');
 	if (!settings->help) {
-		result = result ?: apply_file(&loader, flag_value(&flags, 'c') ?: getenv(FILE_VARIABLE));
+		result = result
+				 ?: apply_file(&loader,
+					       flag_value(&flags, 'c') ?: getenv(FILE_VARIABLE));
 		result = result ?: apply_environment(&loader);
 		result = result ?: apply_flags(&loader, &flags);
 		result = result ?: check_whole(&loader);
@@ -352,7 +358,8 @@ void settings_free(struct settings *settings)
 
 bool settings_has(const struct settings *settings, const char *key)
 {
-	return settings->origins[field_find(setting_fields, key) - setting_fields] != ORIGIN_DEFAULT;
+	return settings->origins[field_find(setting_fields, key) - setting_fields] !=
+	       ORIGIN_DEFAULT;
 }
 
 void settings_apply_logging(const struct settings *settings)

@@ -30,6 +30,7 @@ enum setting_origin {
 /* config/table.c says what each member means. A text that is empty or "off" is NULL. */
 struct settings {
 	/* The command line alone. */
+	char *const *arguments;    /* as given to settings_load(), and not owned */
 	struct text_list operands; /* the words that are not options */
 	bool help, json, quiet, verbose;
 	char *file; /* after loading, the file that was read, or NULL */
@@ -84,7 +85,8 @@ struct settings {
 	uint8_t origins[SETTINGS_MAX_FIELDS]; /* enum setting_origin, by row of the table */
 };
 
-/* `arguments` start with the command's name and end with NULL. With --help, nothing else is read. */
+/* `arguments` start with the command's name and end with NULL. With --help, nothing else is read.
+ */
 int settings_load(enum command_id command, char *const *arguments, struct settings **out,
 		  struct problem *problem);
 void settings_free(struct settings *settings);

@@ -20,7 +20,11 @@
 #define FOR_SENDERS (FOR_RUN | FOR_DOCTOR)
 #define FOR_ALL (FOR_PROBES | FOR_REPORT | FOR_STATUS)
 
-#define CHOICES(...) .choices = (const char *const[]){ __VA_ARGS__, NULL }
+#define CHOICES(...)                     \
+	.choices = (const char *const[]) \
+	{                                \
+		__VA_ARGS__, NULL        \
+	}
 #define AT(member) offsetof(struct settings, member)
 
 static int check_pid(const char *text, struct problem *problem)
@@ -230,6 +234,7 @@ const struct field backend_fields[] = {
 	{ BACKEND("max_request_size", FIELD_SIZE, max_request_bytes), "larger batches are split",
 	  .minimum = 1024 },
 	{ BACKEND("process_labels", FIELD_BOOL, process_labels), "send PID and thread labels" },
+	{ BACKEND("omit_process_labels", FIELD_BOOL, omit_process_labels), "leave them out" },
 	{ BACKEND_TEXT(tenant), "for backends that have several" },
 	{ BACKEND_TEXT(bearer_token_file), "holds a bearer token" },
 	{ BACKEND_TEXT(username), "for basic authentication" },

@@ -1,2 +1,17 @@
 sources += files(
+  'admission.c',
+  'caller.c',
+  'client.c',
+  'connections.c',
+  'listener.c',
+  'metrics.c',
+  'ownership.c',
+  'query.c',
+  'request.c',
+  'routes.c',
+  'sample_json.c',
+  'self_service.c',
+  'server.c',
+  'timeline.c',
+  'token.c',
 )
