@@ -1,5 +1,8 @@
 # Each target defines LLVMFuzzerTestOneInput in fuzz_NAME.c, and has its seeds in corpus/NAME.
 foreach name : [
+  'answer',
+  'batch',
+  'profile_file',
   'image',
   'jit_map',
   'cgroup_path',

@@ -5,6 +5,7 @@ foreach name : [
   'jit_map',
   'interpreters',
   'base',
+  'export',
   'format',
   'select',
   'store',
