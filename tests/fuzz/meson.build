@@ -10,6 +10,9 @@ foreach name : [
   'kallsyms',
   'pod_json',
   'v8',
+  'hotspot',
+  'dotnet',
+  'dotnet_files',
 ]
   target = 'fuzz_' + name
   if get_option('libfuzzer')

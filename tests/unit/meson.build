@@ -4,6 +4,7 @@ foreach name : [
   'image',
   'jit_map',
   'interpreters',
+  'managed',
   'base',
   'export',
   'format',
