@@ -82,7 +82,7 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 {
 	const struct binaries_counters *files = binaries_counters(profiler->binaries);
 	const struct arena_counters *rows = arena_counters(kernel_tables_arena(profiler->tables));
-	const struct catalog_counters *names = catalog_counters(profiler->catalog);
+	const struct lexicon_counters *names = lexicon_counters(profiler->lexicon);
 	struct helper_usage helpers;
 	uint64_t unfollowed = 0;
 
@@ -116,7 +116,7 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 		{ "pages_loaded", rows->pages_loaded },
 		{ "pages_evicted", rows->pages_evicted },
 		{ "rule_resets", rows->resets },
-		{ "name_cache_bytes", catalog_memory(profiler->catalog) },
+		{ "name_cache_bytes", lexicon_memory(profiler->lexicon) },
 		{ "name_cache_resets", names->resets },
 		{ "inspector_restarts", helpers.restarts },
 		{ "blocked_calls", guard_timeouts(profiler->guard) },

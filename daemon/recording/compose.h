@@ -4,7 +4,7 @@
 #include "record.h"
 #include "runtime/runtime.h"
 
-/* Beyond the kernel's kinds of word: a location in the catalog. */
+/* Beyond the kernel's kinds of word: a location in the lexicon. */
 #define WORD_LOCATION 8
 
 struct composition {

@@ -163,12 +163,12 @@ static uint64_t name_managed(void *context, const __u64 *words)
 {
 	struct finisher *finisher = context;
 	struct managed_frame frame = managed_frame_at(words);
-	uint64_t name = *catalog_managed_slot(finisher->catalog, finisher->process->number, &frame);
+	uint64_t name = *lexicon_managed_slot(finisher->lexicon, finisher->process->number, &frame);
 
-	if (name == CATALOG_HIDDEN)
+	if (name == LEXICON_HIDDEN)
 		return 0;
 	return WORD(WORD_LOCATION, name ? name - 1
-					: catalog_unnamed_location(finisher->catalog, FRAME_JIT,
+					: lexicon_unnamed_location(finisher->lexicon, FRAME_JIT,
 								   "[unknown managed frame]"));
 }
 
@@ -197,7 +197,7 @@ bool sample_finish(struct finisher *finisher, struct process *process,
 	};
 	struct composed_stack *stack = &finisher->stack;
 
-	runtimes_name_frames(finisher->processes, process, finisher->catalog, composition.words,
+	runtimes_name_frames(finisher->processes, process, finisher->lexicon, composition.words,
 			     composition.count);
 	compose_stack(&composition, stack);
 	if (stack->stop != STOP_WHOLE && process->runtime_state == RUNTIME_STATE_STARTING)

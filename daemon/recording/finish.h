@@ -3,7 +3,7 @@
 
 #include "recording/compose.h"
 #include "recording/processes.h"
-#include "symbols/catalog.h"
+#include "symbols/lexicon.h"
 #include "walk_space.h"
 
 #define LIVE_BLOCK_SIZE 1024
@@ -11,7 +11,7 @@
 
 struct finisher {
 	struct processes *processes;
-	struct catalog *catalog;
+	struct lexicon *lexicon;
 	/* The rest is working space. */
 	struct process *process;
 	bool last_chance;

@@ -156,7 +156,7 @@ void intake_settle(struct recording *recording)
 {
 	struct profiler *profiler = recording->profiler;
 	AUTO_CLEAR(naming_clear)
-	struct naming naming = { &profiler->processes, profiler->catalog, recording->labeller,
+	struct naming naming = { &profiler->processes, profiler->lexicon, recording->labeller,
 				 recording->labeller_context };
 
 	finish_all(recording, &recording->waiting, true);

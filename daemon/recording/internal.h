@@ -21,7 +21,7 @@ enum loss {
 
 /* How memory_limit is shared out. */
 struct budget {
-	size_t arena, inspector, dwarf, catalog, queue, tally, profile;
+	size_t arena, inspector, dwarf, lexicon, queue, tally, profile;
 };
 
 struct fed_source {
@@ -71,7 +71,7 @@ struct profiler {
 	struct client *client;
 	struct kernel_tables *tables;
 	struct binaries *binaries;
-	struct catalog *catalog;
+	struct lexicon *lexicon;
 	struct processes processes;
 	struct finisher finisher;
 

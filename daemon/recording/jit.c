@@ -97,7 +97,7 @@ void jit_prepare(struct processes *processes, struct process *process)
 	jit_open(processes, process, JIT_PERF_MAP);
 }
 
-static uint32_t unnamed_location(const struct process *process, struct catalog *catalog,
+static uint32_t unnamed_location(const struct process *process, struct lexicon *lexicon,
 				 uint64_t address)
 {
 	const struct listed_mapping *mapping = process_find_mapping(process, address);
@@ -106,13 +106,13 @@ static uint32_t unnamed_location(const struct process *process, struct catalog *
 	if (mapping && mapping->kind == CODE_ELF)
 		snprintf(label, sizeof(label), "%s+0x%llx", mapping->name,
 			 address - mapping->start + mapping->offset);
-	return catalog_unnamed_location(catalog, FRAME_JIT, label);
+	return lexicon_unnamed_location(lexicon, FRAME_JIT, label);
 }
 
-void jit_name(struct processes *processes, struct process *process, struct catalog *catalog,
+void jit_name(struct processes *processes, struct process *process, struct lexicon *lexicon,
 	      const uint64_t *addresses, uint32_t *locations, size_t count)
 {
-	struct profile *names = catalog_profile(catalog);
+	struct profile *names = lexicon_profile(lexicon);
 	bool has_dump = jit_open(processes, process, JIT_DUMP);
 	bool has_map = jit_open(processes, process, JIT_PERF_MAP) || has_dump;
 	struct reader answer = reader_of(NULL, 0);
@@ -135,6 +135,6 @@ void jit_name(struct processes *processes, struct process *process, struct catal
 		if (answer_read_frame(&answer, names, &frame) == 0 && frame.location.line_count)
 			locations[i] = profile_add_location(names, &frame.location);
 		else
-			locations[i] = unnamed_location(process, catalog, addresses[i]);
+			locations[i] = unnamed_location(process, lexicon, addresses[i]);
 	}
 }

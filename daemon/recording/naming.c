@@ -57,7 +57,7 @@ static void name_generated(struct naming *naming)
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		for (; end < count && keys[end].process == keys[first].process; end++)
 			addresses[end] = keys[end].address;
-		jit_name(naming->processes, keys[first].process, naming->catalog, addresses + first,
+		jit_name(naming->processes, keys[first].process, naming->lexicon, addresses + first,
 			 locations + first, end - first);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -82,17 +82,17 @@ void naming_prepare(struct naming *naming, const struct tally *tally, struct pro
 					   sizeof(struct generated_key));
 			if (WORD_KIND(entry.words[i]) != WORD_CODE_POINT)
 				continue;
-			catalog_want(naming->catalog, value);
+			lexicon_want(naming->lexicon, value);
 			if (CODE_POINT_FILE(value) != last_file) {
 				last_file = CODE_POINT_FILE(value);
 				binaries_note_use(naming->processes->binaries, last_file, now);
 			}
 		}
 	}
-	catalog_resolve(naming->catalog);
+	lexicon_resolve(naming->lexicon);
 	name_generated(naming);
 	naming->importer =
-		(struct importer){ .to = profile, .from = catalog_profile(naming->catalog) };
+		(struct importer){ .to = profile, .from = lexicon_profile(naming->lexicon) };
 }
 
 static uint64_t make_process_labels(struct naming *naming, const struct tally_key *key)
@@ -154,9 +154,9 @@ static uint32_t location_of(struct naming *naming, const struct tally_entry *ent
 
 	/* A caller's address is that of the instruction after its call. */
 	if (position < entry->key->kernel_words)
-		return catalog_kernel_location(naming->catalog, word - (position > 0));
+		return lexicon_kernel_location(naming->lexicon, word - (position > 0));
 	if (WORD_KIND(word) == WORD_CODE_POINT)
-		return catalog_code_location(naming->catalog, WORD_VALUE(word));
+		return lexicon_code_location(naming->lexicon, WORD_VALUE(word));
 	if (WORD_KIND(word) == WORD_LOCATION)
 		return WORD_VALUE(word);
 

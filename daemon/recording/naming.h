@@ -7,7 +7,7 @@
 
 struct naming {
 	struct processes *processes;
-	struct catalog *catalog;
+	struct lexicon *lexicon;
 	labeller_function *labeller;
 	void *labeller_context;
 	/* The rest starts as zero. */

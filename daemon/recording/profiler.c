@@ -25,7 +25,7 @@ static struct budget share_out(uint64_t limit)
 		.arena = MIN(MAX(spare / 58, MEBIBYTE), 64 * MEBIBYTE),
 		.inspector = spare / 6,
 		.dwarf = spare / 6,
-		.catalog = spare / 16,
+		.lexicon = spare / 16,
 		.queue = spare / 16,
 		.tally = spare / 64,
 		.profile = spare / 4,
@@ -96,7 +96,7 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 	if ((r = client_new(&client, &profiler->client, problem)) < 0)
 		return r;
 	r = binaries_new(profiler->tables, profiler->guard, profiler->client, &profiler->binaries)
-		    ?: catalog_new(profiler->binaries, &profiler->catalog);
+		    ?: lexicon_new(profiler->binaries, &profiler->lexicon);
 	if (r < 0)
 		return problem_set(problem, r, "cannot start the profiler: %m");
 	profiler->processes = (struct processes){ .guard = profiler->guard,
@@ -104,7 +104,7 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 						  .tables = profiler->tables,
 						  .binaries = profiler->binaries };
 	profiler->finisher.processes = &profiler->processes;
-	profiler->finisher.catalog = profiler->catalog;
+	profiler->finisher.lexicon = profiler->lexicon;
 	accounting_publish(profiler, true);
 	r = thread_start(&profiler->thread, "hostprof-drain", drain_for_ever, profiler);
 	profiler->thread_started = r == 0;
@@ -147,7 +147,7 @@ void profiler_free(struct profiler *profiler)
 		pthread_join(profiler->thread, NULL);
 	}
 	processes_clear(&profiler->processes);
-	catalog_free(profiler->catalog);
+	lexicon_free(profiler->lexicon);
 	binaries_free(profiler->binaries);
 	client_free(profiler->client);
 	guard_free(profiler->guard);

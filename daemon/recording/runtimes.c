@@ -180,7 +180,7 @@ void runtimes_attend(struct processes *processes, struct process *process)
 	publish_kind(processes, process, RUNTIME_NONE);
 }
 
-static void ask_names(struct processes *processes, struct process *process, struct catalog *catalog,
+static void ask_names(struct processes *processes, struct process *process, struct lexicon *lexicon,
 		      const struct managed_frame *frames, size_t count)
 {
 	struct question question = { ASK_MANAGED_NAMES,
@@ -190,7 +190,7 @@ static void ask_names(struct processes *processes, struct process *process, stru
 				     -1,
 				     process->root_fd,
 				     SUBJECT_PROCESS(process->key.pid) };
-	struct profile *names = catalog_profile(catalog);
+	struct profile *names = lexicon_profile(lexicon);
 	struct answered_frame frame;
 	struct reader answer;
 	int r = client_ask(processes->client, &question, &answer);
@@ -204,16 +204,16 @@ static void ask_names(struct processes *processes, struct process *process, stru
 	for (size_t i = 0; r == 0 && i < count && answer_read_frame(&answer, names, &frame) == 0;
 	     i++) {
 		if (frame.hidden)
-			*catalog_managed_slot(catalog, process->number, &frames[i]) =
-				CATALOG_HIDDEN;
+			*lexicon_managed_slot(lexicon, process->number, &frames[i]) =
+				LEXICON_HIDDEN;
 		else if (frame.location.line_count)
-			*catalog_managed_slot(catalog, process->number, &frames[i]) =
+			*lexicon_managed_slot(lexicon, process->number, &frames[i]) =
 				profile_add_location(names, &frame.location) + 1;
 	}
 }
 
 void runtimes_name_frames(struct processes *processes, struct process *process,
-			  struct catalog *catalog, const __u64 *words, size_t count)
+			  struct lexicon *lexicon, const __u64 *words, size_t count)
 {
 	struct managed_frame unknown[MAX_FRAMES_PER_REQUEST];
 
@@ -229,12 +229,12 @@ void runtimes_name_frames(struct processes *processes, struct process *process,
 			bool repeated = unknown_count && memcmp(&frame, &unknown[unknown_count - 1],
 								sizeof(frame)) == 0;
 
-			if (!repeated && *catalog_managed_slot(catalog, process->number, &frame) ==
-						 CATALOG_UNKNOWN)
+			if (!repeated && *lexicon_managed_slot(lexicon, process->number, &frame) ==
+						 LEXICON_UNKNOWN)
 				unknown[unknown_count++] = frame;
 		}
 		if (unknown_count)
-			ask_names(processes, process, catalog, unknown, unknown_count);
+			ask_names(processes, process, lexicon, unknown, unknown_count);
 	}
 }
 

@@ -3,7 +3,7 @@
 
 #include "recording/processes.h"
 #include "recording/profiler.h"
-#include "symbols/catalog.h"
+#include "symbols/lexicon.h"
 
 /* Does what is due: looks for a runtime, attaches to it, or describes it anew. */
 void runtimes_attend(struct processes *processes, struct process *process);
@@ -12,9 +12,9 @@ void runtimes_attend_to(struct processes *processes, struct process *process,
 			const struct binary *binary, const struct listed_mapping *mapping);
 /* NULL unless the runtime is understood. */
 const struct runtime_description *runtimes_description(const struct process *process);
-/* Has the catalog know the names of a stack's managed and interpreted frames, where it can. */
+/* Has the lexicon know the names of a stack's managed and interpreted frames, where it can. */
 void runtimes_name_frames(struct processes *processes, struct process *process,
-			  struct catalog *catalog, const __u64 *words, size_t count);
+			  struct lexicon *lexicon, const __u64 *words, size_t count);
 /* False when it has no runtime. */
 bool runtimes_status(const struct process *process, struct runtime_status *status);
 

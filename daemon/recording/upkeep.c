@@ -36,9 +36,9 @@ static void sweep(struct profiler *profiler)
 	if (binaries_close_withdrawn(profiler->binaries, binaries_crowded(profiler->binaries)
 								 ? monotonic_ns()
 								 : unused_since) ||
-	    catalog_memory(profiler->catalog) > profiler->budget.catalog ||
-	    catalog_profile(profiler->catalog)->failed)
-		catalog_reset(profiler->catalog);
+	    lexicon_memory(profiler->lexicon) > profiler->budget.lexicon ||
+	    lexicon_profile(profiler->lexicon)->failed)
+		lexicon_reset(profiler->lexicon);
 	processes_sweep(&profiler->processes);
 	malloc_trim(0);
 	profiler->swept_ns = monotonic_ns();
@@ -50,7 +50,7 @@ static bool is_crowded(const struct profiler *profiler)
 		if (tally_memory(&profiler->recordings[i]->tally) > profiler->budget.tally)
 			return true;
 	return binaries_crowded(profiler->binaries) || processes_crowded(&profiler->processes) ||
-	       catalog_memory(profiler->catalog) > 2 * profiler->budget.catalog;
+	       lexicon_memory(profiler->lexicon) > 2 * profiler->budget.lexicon;
 }
 
 /* Halves the rate while the limit is passed, and doubles it when that would leave a margin. */

@@ -1,5 +1,5 @@
 sources += files(
   'answer.c',
-  'catalog.c',
   'kallsyms.c',
+  'lexicon.c',
 )

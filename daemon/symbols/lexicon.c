@@ -1,0 +1,275 @@
+#include "symbols/lexicon.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "symbols/answer.h"
+#include "symbols/kallsyms.h"
+
+/* A point's value is its location + 1, and these. */
+#define LOCATION_MASK UINT32_MAX
+#define POINT_SETTLED (1ULL << 32) /* asking again would give nothing better */
+#define POINT_WANTED (1ULL << 33)
+
+/* Reading the kernel's symbols is dear, so an unknown address is a reason to do it less and less.
+ */
+#define FIRST_KALLSYMS_PAUSE_NS (5 * SECOND_NS)
+#define LONGEST_KALLSYMS_PAUSE_NS (600 * SECOND_NS)
+
+struct lexicon {
+	struct binaries *binaries;
+	struct profile *profile;
+	struct intern points; /* code points and kernel addresses, whose top bits differ */
+	struct intern managed;
+	struct buffer wanted;
+	struct kallsyms *kernel;
+	uint64_t kernel_read_ns, kernel_pause_ns;
+	uint64_t spare_slot; /* stands in when there is no memory */
+	struct lexicon_counters counters;
+};
+
+int lexicon_new(struct binaries *binaries, struct lexicon **out)
+{
+	autofree struct lexicon *lexicon = calloc(1, sizeof(*lexicon));
+
+	if (!lexicon || profile_new(&lexicon->profile) < 0)
+		return -ENOMEM;
+	lexicon->binaries = binaries;
+	/* Location 0, which a failed allocation gives. */
+	lexicon_unnamed_location(lexicon, FRAME_NATIVE, "[unknown]");
+	*out = TAKE_PTR(lexicon);
+	return 0;
+}
+
+void lexicon_free(struct lexicon *lexicon)
+{
+	if (!lexicon)
+		return;
+	profile_free(lexicon->profile);
+	intern_clear(&lexicon->points);
+	intern_clear(&lexicon->managed);
+	buffer_clear(&lexicon->wanted);
+	kallsyms_free(lexicon->kernel);
+	free(lexicon);
+}
+
+void lexicon_reset(struct lexicon *lexicon)
+{
+	struct profile *fresh;
+
+	if (profile_new(&fresh) < 0)
+		return;
+	profile_free(lexicon->profile);
+	lexicon->profile = fresh;
+	lexicon_unnamed_location(lexicon, FRAME_NATIVE, "[unknown]");
+	intern_clear(&lexicon->points);
+	intern_clear(&lexicon->managed);
+	lexicon->counters.resets++;
+}
+
+struct profile *lexicon_profile(struct lexicon *lexicon)
+{
+	return lexicon->profile;
+}
+
+static uint64_t *slot_of(struct lexicon *lexicon, struct intern *table, const void *key,
+			 size_t size)
+{
+	int number = intern_add(table, key, size);
+
+	lexicon->spare_slot = 0;
+	return number < 0 ? &lexicon->spare_slot : intern_value(table, number);
+}
+
+static uint64_t *point_slot(struct lexicon *lexicon, uint64_t point)
+{
+	return slot_of(lexicon, &lexicon->points, &point, sizeof(point));
+}
+
+uint64_t *lexicon_managed_slot(struct lexicon *lexicon, uint32_t process,
+			       const struct managed_frame *frame)
+{
+	uint64_t key[] = { process, frame->tag, frame->first, frame->second };
+
+	return slot_of(lexicon, &lexicon->managed, key, sizeof(key));
+}
+
+static void label_location(struct profile *profile, struct profile_location *location,
+			   const char *label)
+{
+	location->unnamed = 1;
+	location->line_count = 1;
+	location->lines[0] =
+		(struct profile_line){ .function = profile_add_function(profile, label, "") };
+}
+
+uint32_t lexicon_unnamed_location(struct lexicon *lexicon, enum frame_kind kind, const char *label)
+{
+	struct profile_location location = { .kind = kind };
+
+	label_location(lexicon->profile, &location, label);
+	return profile_add_location(lexicon->profile, &location);
+}
+
+void lexicon_want(struct lexicon *lexicon, uint64_t point)
+{
+	uint64_t *slot = point_slot(lexicon, point);
+
+	if (*slot & (POINT_SETTLED | POINT_WANTED))
+		return;
+	*slot |= POINT_WANTED;
+	buffer_add(&lexicon->wanted, &point, sizeof(point));
+}
+
+static uint32_t add_code_location(struct lexicon *lexicon, const struct binary *binary,
+				  uint32_t mapping, uint64_t offset, struct answered_frame *frame)
+{
+	frame->location.address = offset;
+	frame->location.mapping = mapping;
+	if (!frame->location.line_count) {
+		char label[NAME_MAX + 32];
+
+		snprintf(label, sizeof(label), "%s+0x%" PRIx64, binary_name(binary),
+			 frame->function_start ?: offset);
+		label_location(lexicon->profile, &frame->location, label);
+	}
+	return profile_add_location(lexicon->profile, &frame->location);
+}
+
+static void note_info(struct lexicon *lexicon, struct binary *binary, const struct reader *answer)
+{
+	struct image_info info;
+
+	if (answer->size < sizeof(info))
+		return;
+	memcpy(&info, answer->data + answer->size - sizeof(info), sizeof(info));
+	lexicon->counters.dwarf_over_budget +=
+		info.dwarf_over_budget && !binary->info.dwarf_over_budget;
+	memcpy(info.build_id, binary->info.build_id, sizeof(info.build_id));
+	binary->info = info;
+}
+
+static void resolve_in_file(struct lexicon *lexicon, struct binary *binary, const uint64_t *points,
+			    size_t count)
+{
+	uint64_t offsets[MAX_FRAMES_PER_REQUEST];
+	struct reader answer;
+
+	for (size_t i = 0; i < count; i++)
+		offsets[i] = CODE_POINT_OFFSET(points[i]);
+
+	int r = binaries_ask(lexicon->binaries, binary, ASK_NAMES, offsets,
+			     count * sizeof(*offsets), &answer);
+	uint32_t mapping =
+		profile_add_mapping(lexicon->profile, binary->path, binary->info.build_id);
+
+	if (r < 0)
+		answer = reader_of(NULL, 0);
+	note_info(lexicon, binary, &answer);
+	for (size_t i = 0; i < count; i++) {
+		struct answered_frame frame;
+		bool settled = answer_read_frame(&answer, lexicon->profile, &frame) == 0 &&
+			       !binary->info.awaits_download;
+		uint32_t location = add_code_location(lexicon, binary, mapping, offsets[i], &frame);
+
+		*point_slot(lexicon, points[i]) = (location + 1) | (settled ? POINT_SETTLED : 0);
+	}
+}
+
+static int compare_points(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+void lexicon_resolve(struct lexicon *lexicon)
+{
+	uint64_t *points = (uint64_t *)lexicon->wanted.data;
+	size_t count = lexicon->wanted.size / sizeof(*points);
+
+	if (count)
+		qsort(points, count, sizeof(*points), compare_points);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		uint32_t id = CODE_POINT_FILE(points[first]);
+		struct binary *binary = binaries_find(lexicon->binaries, id);
+
+		while (end < count && end - first < MAX_FRAMES_PER_REQUEST &&
+		       CODE_POINT_FILE(points[end]) == id)
+			end++;
+		if (binary)
+			resolve_in_file(lexicon, binary, points + first, end - first);
+	}
+	buffer_clear(&lexicon->wanted);
+}
+
+uint32_t lexicon_code_location(struct lexicon *lexicon, uint64_t point)
+{
+	uint32_t location = *point_slot(lexicon, point) & LOCATION_MASK;
+
+	return location ? location - 1 : 0;
+}
+
+static bool read_kernel_symbols(struct lexicon *lexicon)
+{
+	bool first = !lexicon->kernel_read_ns;
+
+	if (!first && monotonic_ns() - lexicon->kernel_read_ns < lexicon->kernel_pause_ns)
+		return false;
+	kallsyms_free(TAKE_PTR(lexicon->kernel));
+
+	autoclose int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	int r = fd < 0 ? -errno : kallsyms_read(fd, &lexicon->kernel);
+
+	if (r < 0 && first)
+		log_warning(
+			"kernel frames will have no names: %s",
+			r == -EPERM
+				? "/proc/kallsyms hides its addresses; set kernel.kptr_restrict to "
+				  "1 or less, and give hostprof CAP_SYSLOG"
+				: "cannot read /proc/kallsyms");
+	lexicon->kernel_read_ns = monotonic_ns();
+	lexicon->kernel_pause_ns = first && r == 0 ? FIRST_KALLSYMS_PAUSE_NS
+						   : MIN(lexicon->kernel_pause_ns * 4 ?: UINT64_MAX,
+							 LONGEST_KALLSYMS_PAUSE_NS);
+	return r == 0;
+}
+
+uint32_t lexicon_kernel_location(struct lexicon *lexicon, uint64_t address)
+{
+	uint64_t *slot = point_slot(lexicon, address);
+	struct kernel_symbol symbol;
+
+	if (*slot)
+		return *slot - 1;
+	if (!(lexicon->kernel && kallsyms_find(lexicon->kernel, address, &symbol)) &&
+	    !(read_kernel_symbols(lexicon) && kallsyms_find(lexicon->kernel, address, &symbol)))
+		return lexicon_unnamed_location(lexicon, FRAME_KERNEL, "[kernel]");
+
+	struct profile_location location = { .kind = FRAME_KERNEL, .line_count = 1 };
+
+	location.mapping = profile_add_mapping(
+		lexicon->profile, symbol.module[0] ? symbol.module : "[kernel.kallsyms]", "");
+	location.lines[0].function = profile_add_function(lexicon->profile, symbol.name, "");
+
+	uint32_t number = profile_add_location(lexicon->profile, &location);
+
+	/* A module's addresses may come to mean something else. */
+	if (!symbol.module[0])
+		*slot = number + 1;
+	return number;
+}
+
+size_t lexicon_memory(const struct lexicon *lexicon)
+{
+	return profile_memory(lexicon->profile) + intern_memory(&lexicon->points) +
+	       intern_memory(&lexicon->managed);
+}
+
+const struct lexicon_counters *lexicon_counters(const struct lexicon *lexicon)
+{
+	return &lexicon->counters;
+}
