@@ -47,6 +47,11 @@ WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 	return answers_read(NULL, address, to, size);
 }
 
+WALK_INLINE int walk_code_origin(void)
+{
+	return ORIGIN_GENERATED;
+}
+
 WALK_FUNCTION int walk_push_native(void)
 {
 	return STOP_NOT_YET;
