@@ -58,6 +58,8 @@ subdir('daemon')
 
 program = executable('hostprof', 'daemon/cli/main.c', dependencies: hostprof, install: true)
 
+subdir('packaging')
+
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/fuzz')

@@ -80,7 +80,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SYS_RESOURCE, SETUID, SETGID, KILL]
+              add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SYS_RESOURCE]
             seccompProfile: {type: RuntimeDefault}
             seLinuxOptions: {type: spc_t}
             # Kubernetes 1.30 and later; for earlier ones, the chart sets an annotation instead.
