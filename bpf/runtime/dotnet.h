@@ -169,7 +169,7 @@ WALK_FUNCTION int dotnet_step_stub(void)
 {
 	struct walk *walk = walk_state();
 
-	if (!walk || !walk->interrupted)
+	if (!walk || !walk->interrupted || walk_code_origin() != ORIGIN_GENERATED)
 		return STOP_DECLINED;
 #ifdef ARCH_X86
 	for (__u64 end = walk->sp + 8, i = 0; i < DOTNET_STUB_WORDS; end += 8, i++) {

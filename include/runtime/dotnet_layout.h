@@ -30,10 +30,10 @@ enum dotnet_frame_kind {
 };
 
 #define DOTNET_KIND_BITS 2
-#define DOTNET_COOKIE_BITS (MANAGED_TAG_BITS - 32 - DOTNET_KIND_BITS)
-#define DOTNET_TAG(kind, position, cookie)                       \
-	((kind) | (__u64)(__u32)(position) << DOTNET_KIND_BITS | \
-	 (__u64)(cookie) << (32 + DOTNET_KIND_BITS))
+#define DOTNET_COOKIE_BITS (MANAGED_TAG_BITS - DOTNET_COOKIE_SHIFT)
+#define DOTNET_COOKIE_SHIFT (DOTNET_KIND_BITS + 32)
+#define DOTNET_TAG(kind, position, cookie) \
+	((kind) + ((__u64)(position) << DOTNET_KIND_BITS) + ((__u64)(cookie) << DOTNET_COOKIE_SHIFT))
 
 /* A MethodDesc's flags start with its class. */
 #define DOTNET_METHOD_CLASS_MASK 7

@@ -2,6 +2,7 @@
 #include "runtime/hotspot/method.h"
 
 #define MAX_INLINE_DEPTH 256
+#define MAX_LOOP_TAIL 48
 #define MAX_STUBS 4096
 #define MAX_POSITIONS (1 << 20)
 
@@ -35,25 +36,80 @@ static struct debug_data find_debug_data(const struct jvm *jvm, uint64_t nmethod
 	return data;
 }
 
-/*
- * The scope of the first position at or after `pc`, or 0. The JVM records positions at calls and
- * safepoints only, so this is exact for callers, and the nearest known one for the innermost frame.
- */
-static uint32_t find_scope(const struct jvm *jvm, const struct debug_data *data, int64_t pc)
+static int64_t position_pc(const struct jvm *jvm, const struct debug_data *data, uint64_t index)
 {
-	uint64_t size = jvm->structs.sizes[VM_TYPE_POSITION], low = 0, high = data->position_count;
+	uint64_t position = data->positions + index * jvm->structs.sizes[VM_TYPE_POSITION];
+
+	return (int32_t)jvm_read(jvm, position, VM_POSITION_PC);
+}
+
+/* The index of the first position at or after `pc`. The last one lies past the end of the code. */
+static uint64_t find_position(const struct jvm *jvm, const struct debug_data *data, int64_t pc)
+{
+	uint64_t low = 0, high = data->position_count - 1;
 
 	while (low < high) {
 		uint64_t middle = (low + high) / 2;
 
-		if ((int32_t)jvm_read(jvm, data->positions + middle * size, VM_POSITION_PC) < pc)
+		if (position_pc(jvm, data, middle) < pc)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low == data->position_count)
+	return low;
+}
+
+/* The distance from `code` that the jump at `at` leads to, or 0 when no jump seems to be there. */
+static int64_t jump_target(const uint8_t *code, int64_t at)
+{
+	int32_t word;
+
+#ifdef ARCH_X86
+	int64_t near = code[at] == 0xe9 ? 1 : code[at] == 0x0f && code[at + 1] >> 4 == 8 ? 2 : 0;
+
+	memcpy(&word, code + at + near, sizeof(word));
+	if (near)
+		return at + near + 4 + word;
+	return code[at] == 0xeb || code[at] >> 4 == 7 ? at + 2 + (int8_t)code[at + 1] : 0;
+#else
+	memcpy(&word, code + at, sizeof(word));
+	if (at % 4)
 		return 0;
-	return jvm_read(jvm, data->positions + low * size, VM_POSITION_SCOPE);
+	if ((word & 0xfc000000) == 0x14000000) /* b */
+		return at + ((int32_t)((uint32_t)word << 6) >> 4);
+	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
+		return at + 4LL * ((int32_t)((uint32_t)word << 8) >> 13);
+	return 0;
+#endif
+}
+
+/*
+ * The scope for a place in the code, or 0. The JVM records positions at calls and safepoints only.
+ * So this is exact for callers; the newest frame gets the position that it would come to next,
+ * which in the tail of a loop is at the loop's head.
+ */
+static uint32_t find_scope(const struct jvm *jvm, const struct debug_data *data, uint64_t code,
+			   int64_t pc)
+{
+	uint8_t ahead[MAX_LOOP_TAIL + 8];
+
+	if (!data->position_count)
+		return 0;
+	uint64_t index = find_position(jvm, data, pc);
+	int64_t distance = MIN(position_pc(jvm, data, index) - pc, MAX_LOOP_TAIL);
+
+	if (distance > 0)
+		memory_read(jvm->memory, code + pc, ahead, sizeof(ahead));
+	for (int64_t at = 0; at < distance; at++) {
+		int64_t target = jump_target(ahead, at);
+
+		if (target < 0 && pc + target >= 0) {
+			index = find_position(jvm, data, pc + target);
+			break;
+		}
+	}
+	return jvm_read(jvm, data->positions + index * jvm->structs.sizes[VM_TYPE_POSITION],
+			VM_POSITION_SCOPE);
 }
 
 /* Each scope starts with its caller's scope, its method and its bytecode. */
@@ -90,7 +146,7 @@ static bool name_compiled(const struct jvm *jvm, uint64_t nmethod, uint64_t offs
 	uint64_t method = jvm_read(jvm, nmethod, VM_NMETHOD_METHOD);
 	uint64_t code = jvm_read_place(jvm, nmethod, VM_BLOB_CODE, nmethod);
 	struct debug_data data = find_debug_data(jvm, nmethod);
-	uint32_t scope = offset ? find_scope(jvm, &data, (int64_t)(nmethod + offset - code)) : 0;
+	uint32_t scope = offset ? find_scope(jvm, &data, code, (int32_t)(nmethod + offset - code)) : 0;
 
 	if (!scope || !add_scopes(jvm, &data, scope, method, names)) {
 		frame_names_reset(names);

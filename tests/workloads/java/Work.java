@@ -8,7 +8,6 @@ import java.nio.charset.StandardCharsets;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
-import java.util.function.LongUnaryOperator;
 
 /** Work SECONDS SCENE...: burns that much CPU time in each scene, on a thread named for it. */
 public class Work {
@@ -16,7 +15,7 @@ public class Work {
     static volatile long sink;
 
     static long inner(long value) {
-        for (long i = 0; i < 200000; i++) value = value * 31 + (value >>> 7) + i; // line: inner
+        for (long i = 0; i < 5000; i++) value = value * 31 + (value >>> 7) + i; // line: inner
         return value;
     }
 
@@ -29,18 +28,20 @@ public class Work {
     }
 
     static long descend(int depth) {
-        return depth == 1 ? outer(sink) : descend(depth - 1) + 1;
+        if (depth > 1) return descend(depth - 1) + 1;
+        back();
+        return 0;
     }
 
     /** Reads /dev/zero, and then calls back(). */
     static native void callNative();
 
     static void back() {
-        sink = outer(sink);
+        for (int i = 0; i < 200; i++) sink = outer(sink);
     }
 
     static void größe𝒳() {
-        sink = outer(sink);
+        back();
     }
 
     static class Shape {
@@ -132,7 +133,7 @@ public class Work {
     static void virtual(double seconds) throws Exception {
         ExecutorService threads = (ExecutorService)
                 Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
-        for (int i = 0; i < 150 * seconds; i++) threads.execute(() -> yieldDeep(40));
+        for (int i = 0; i < 30 * seconds; i++) threads.execute(() -> yieldDeep(40));
         threads.shutdown();
         threads.awaitTermination(1, TimeUnit.HOURS);
     }
@@ -143,11 +144,10 @@ public class Work {
     }
 
     static void play(String scene, double seconds) throws Exception {
-        LongUnaryOperator lambda = value -> outer(value);
         switch (scene) {
             case "chain": repeat(seconds, Work::back); break;
             case "deep": repeat(seconds, () -> sink = descend(500)); break;
-            case "lambda": repeat(seconds, () -> sink = lambda.applyAsLong(sink)); break;
+            case "lambda": repeat(seconds, () -> back()); break;
             case "unicode": repeat(seconds, Work::größe𝒳); break;
             case "garbage": repeat(seconds / 200, System::gc); break;
             case "deoptimise": deoptimise(seconds); break;
