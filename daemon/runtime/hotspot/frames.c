@@ -1,4 +1,5 @@
 /* Names the walker's frames, with the methods that were inlined into compiled ones. */
+#include "base/array.h"
 #include "runtime/hotspot/method.h"
 
 #define MAX_INLINE_DEPTH 256
@@ -77,7 +78,8 @@ static int64_t jump_target(const uint8_t *code, int64_t at)
 		return 0;
 	if ((word & 0xfc000000) == 0x14000000) /* b */
 		return at + ((int32_t)((uint32_t)word << 6) >> 4);
-	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
+	if ((word & 0xff000010) == 0x54000000 ||
+	    (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
 		return at + 4LL * ((int32_t)((uint32_t)word << 8) >> 13);
 	return 0;
 #endif
@@ -146,7 +148,8 @@ static bool name_compiled(const struct jvm *jvm, uint64_t nmethod, uint64_t offs
 	uint64_t method = jvm_read(jvm, nmethod, VM_NMETHOD_METHOD);
 	uint64_t code = jvm_read_place(jvm, nmethod, VM_BLOB_CODE, nmethod);
 	struct debug_data data = find_debug_data(jvm, nmethod);
-	uint32_t scope = offset ? find_scope(jvm, &data, code, (int32_t)(nmethod + offset - code)) : 0;
+	uint32_t scope =
+		offset ? find_scope(jvm, &data, code, (int32_t)(nmethod + offset - code)) : 0;
 
 	if (!scope || !add_scopes(jvm, &data, scope, method, names)) {
 		frame_names_reset(names);
