@@ -89,6 +89,7 @@ test)
 bench)
 	need_root "$*"
 	install_listed "$root/tests/packages.txt"
+	install_listed "$root/tests/bench/packages.txt"
 	build
 	PYTHONPATH=$root/tests exec /usr/bin/python3 "$root/tests/bench/main.py" "${@:2}"
 	;;

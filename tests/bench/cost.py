@@ -1,0 +1,156 @@
+"""The profiler's own CPU and memory."""
+
+import re
+import time
+from dataclasses import dataclass
+
+from bench import loads, profilers
+from bench.meter import Usage
+from bench.table import heading, mib, percent, ratio, row
+from support import cgroups
+from support.paths import HOSTPROF
+
+# perf marks no stack as cut short; it is whole when it gets as far as main or a thread's start.
+ENTRY = re.compile(r" (_start|main|__libc_start\w*|_?_?clone3?|start_thread|_dl_start\w*)\b")
+DAY_SECONDS = 86400
+
+
+@dataclass
+class Quality:
+    samples: int = 0
+    whole: int = 0
+    frames: int = 0
+    named: int = 0
+
+    @classmethod
+    def of_hostprof(cls, stats):
+        samples = stats["samples"]
+        whole = samples["stored"] - sum(samples["incomplete"].values())
+        named = samples["frames"] - samples["unnamed_frames"]
+        return cls(samples["taken"], whole, samples["frames"], named)
+
+    @classmethod
+    def of_perf(cls, text):
+        quality = cls()
+        for sample in filter(str.strip, text.split("\n\n")):
+            frames = sample.strip().splitlines()[1:]
+            quality.samples += 1
+            quality.whole += any(ENTRY.search(frame) for frame in frames[-4:])
+            quality.frames += len(frames)
+            quality.named += sum(frame.split()[1] != "[unknown]" for frame in frames)
+        return quality
+
+    def cells(self):
+        return self.samples, percent(self.whole, self.samples), percent(self.named, self.frames)
+
+
+@dataclass
+class Outcome:
+    usage: Usage
+    memory: int
+    quality: Quality
+    written: int = 0
+
+
+def record_with_hostprof(options, directory):
+    command = [HOSTPROF, "record", "--cgroup", directory, "-F", options.frequency]
+    command += ["-d", f"{options.seconds * 1000:.0f}ms", "-o", "out.pb.gz", "--stats", "stats.json"]
+    with profilers.metered() as profiler, profiler.command(*command):
+        profiler.finish()
+        written = (profiler.files / "out.pb.gz").stat().st_size
+        quality = Quality.of_hostprof(profiler.stats())
+        return Outcome(profiler.usage(), profiler.peak_memory, quality, written)
+
+
+def record_with_perf(options, directory):
+    command = ["perf", "record", "--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
+    command += ["-e", "cpu-clock", "-F", options.frequency, "--call-graph", "dwarf", "-a"]
+    command += ["-G", directory.relative_to(cgroups.MOUNT), "--", "sleep", options.seconds]
+    with profilers.metered() as profiler:
+        data, stacks = profiler.files / "perf.data", profiler.files / "stacks"
+        with profiler.command(*command):
+            profiler.finish()
+        with open(stacks, "w") as to, profiler.command("perf", "script", "--no-inline", stdout=to):
+            profiler.finish()
+        quality = Quality.of_perf(stacks.read_text(errors="replace"))
+        written = data.stat().st_size
+        data.unlink()
+        return Outcome(profiler.usage(), profiler.peak_memory, quality, written)
+
+
+def record_nothing(options, directory):
+    with profilers.empty_probe("timer", options.frequency, directory) as profiler:
+        profiler.watch(options.seconds)
+        usage = profiler.usage()
+        return Outcome(usage, profiler.peak_memory, Quality(usage.bpf_runs))
+
+
+def beside_perf(options):
+    """Each profiler in turn on one running load, from its start to its last named stack."""
+    heading(
+        *("load", "profiler", "CPU s", "of it BPF", "to perf's", "us a sample", "peak MiB"),
+        *("samples", "whole stacks", "named frames", "bytes written"),
+    )
+    for load in options.load:
+        with loads.under(loads.LOADS[load]) as directory:
+            time.sleep(min(options.seconds / 4, 5))
+            outcomes = {
+                "hostprof": record_with_hostprof(options, directory),
+                "perf": record_with_perf(options, directory),
+                "empty BPF": record_nothing(options, directory),
+            }
+        for name, outcome in outcomes.items():
+            usage = outcome.usage
+            row(
+                *(load, name, f"{usage.seconds:.3f}", f"{usage.bpf_seconds:.3f}"),
+                ratio(usage.seconds, outcomes["perf"].usage.seconds),
+                ratio(usage.seconds * 1e6, outcome.quality.samples),
+                *(mib(outcome.memory), *outcome.quality.cells(), f"{outcome.written:,}"),
+            )
+
+
+def measure_steady(profiler, directory, seconds):
+    """Cells for the time after a warm-up, which is half as long."""
+    profiler.watch(seconds / 2)
+    before, load_before = profiler.usage(), cgroups.cpu_seconds(directory)
+    profiler.watch(seconds)
+    usage, profiled = profiler.usage() - before, cgroups.cpu_seconds(directory) - load_before
+    profiler.stop()
+    return (
+        *(f"{profiled:.1f}", f"{usage.seconds:.3f}", f"{usage.bpf_seconds:.3f}"),
+        *(percent(usage.seconds, profiled, 3), f"{before.seconds:.2f}", mib(profiler.peak_memory)),
+    )
+
+
+def steady(options):
+    heading(
+        *("load", "profiler", "profiled CPU s", "CPU s", "of it BPF", "of the profiled"),
+        *("warm-up CPU s", "peak MiB", "samples", "whole stacks", "named frames", "MiB a day"),
+    )
+    for load in options.load:
+        with loads.under(loads.LOADS[load]) as directory:
+            with profilers.daemon(options.frequency, "--cgroup", directory) as profiler:
+                cells = measure_steady(profiler, directory, options.seconds)
+                daily = profiler.stored_bytes() * DAY_SECONDS / (1.5 * options.seconds)
+                quality = Quality.of_hostprof(profiler.stats())
+                row(load, "hostprof", *cells, *quality.cells(), mib(daily))
+            if options.peer:
+                with profilers.peer(options.peer, options.frequency, directory) as profiler:
+                    row(
+                        load, "peer", *measure_steady(profiler, directory, options.seconds), *"----"
+                    )
+
+
+def idle(options):
+    heading("wake-ups a second", "CPU ms a second", "BPF runs a second", "MiB")
+    with (
+        cgroups.cgroup() as nothing,
+        profilers.daemon(options.frequency, "--cgroup", nothing) as profiler,
+    ):
+        profiler.watch(min(options.seconds, 5))
+        before, wake_ups = profiler.usage(), profiler.wake_ups()
+        profiler.watch(options.seconds)
+        usage = profiler.usage() - before
+        counts = (profiler.wake_ups() - wake_ups, usage.seconds * 1000, usage.bpf_runs)
+        row(*(ratio(count, options.seconds) for count in counts), mib(profiler.memory))
+        profiler.stop()
