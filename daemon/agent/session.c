@@ -16,6 +16,14 @@ static struct workload_names names_of(const struct text_list *list)
 	return (struct workload_names){ text_list_items(list), list->count };
 }
 
+struct workload_selection session_selection(const struct settings *settings)
+{
+	return (struct workload_selection){ names_of(&settings->units),
+					    names_of(&settings->containers),
+					    names_of(&settings->namespaces),
+					    names_of(&settings->pods) };
+}
+
 pid_t session_selected_pid(const struct settings *settings, size_t index)
 {
 	return (pid_t)strtol(settings->pids.items[index], NULL, 10);
@@ -36,10 +44,7 @@ int session_start(struct engine *engine, const struct settings *settings,
 			pids[options.pid_count] = session_selected_pid(settings, options.pid_count);
 		options.pids = pids;
 		cgroups = names_of(&settings->cgroups);
-		selection = (struct workload_selection){ names_of(&settings->units),
-							 names_of(&settings->containers),
-							 names_of(&settings->namespaces),
-							 names_of(&settings->pods) };
+		selection = session_selection(settings);
 	}
 	if (!session || workload_filter_new(engine->workloads, &selection, &session->filter) < 0)
 		return problem_set(problem, -ENOMEM, "cannot start a recording: %m");

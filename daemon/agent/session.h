@@ -22,5 +22,7 @@ DEFINE_CLEANUP(struct session, session_free)
 
 /* Whether the two ask for the same processes, events and rate. */
 bool session_settings_equal(const struct settings *a, const struct settings *b);
+/* Points into the settings. */
+struct workload_selection session_selection(const struct settings *settings);
 /* The PID at a position of the settings' list. */
 pid_t session_selected_pid(const struct settings *settings, size_t index);

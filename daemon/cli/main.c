@@ -40,6 +40,11 @@ static const struct command commands[] = {
 #endif
 	{ "status", FOR_STATUS, command_status, NULL,
 	  "show what the daemon sees, loses, costs and has sent", "  hostprof status --json\n" },
+	{ "doctor", FOR_DOCTOR, command_doctor, NULL,
+	  "check that this host, or a process, can be profiled; if not, say why",
+	  "  hostprof doctor\n"
+	  "  hostprof doctor -p 1234\n"
+	  "  hostprof doctor --otlp http://localhost:4318 --json\n" },
 	{ "config", FOR_CONFIG, command_config, "check|show",
 	  "validate or print the settings that `run` would use",
 	  "  hostprof config check -c new.yaml\n"

@@ -2,6 +2,8 @@ sources += files(
   'child.c',
   'command.c',
   'config.c',
+  'doctor.c',
+  'doctor_process.c',
   'output.c',
   'record.c',
   'report.c',

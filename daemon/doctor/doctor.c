@@ -31,8 +31,7 @@ int doctor_preflight(bool allow_unsafe_kernel, bool whole_host, struct problem *
 	}
 	if (whole_host && diagnose_pid_namespace(&host, &finding))
 		log_warning("%s; for the whole host, use %s with Docker or %s in a pod",
-			    finding.text, cause_pid_namespace.remedies[PLACE_DOCKER],
-			    cause_pid_namespace.remedies[PLACE_POD]);
+			    finding.text, cause_pid_namespace.docker, cause_pid_namespace.pod);
 	if (diagnose_file_access(&host, &finding))
 		log_warning("%s", finding.text);
 	return 0;

@@ -5,17 +5,28 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
+#define PLACE_COUNT 5
 #define TEXT_INDENT "                     "
 
 static const char *const verdict_names[] = { "ok", "warning", "failed" };
 
-static const struct {
-	const char *key, *lead;
-} places[PLACE_COUNT] = {
-	[PLACE_ANY] = { "general", "remedy" },      [PLACE_SHELL] = { "shell", "  in a shell" },
-	[PLACE_UNIT] = { "unit", "  in a unit" },   [PLACE_DOCKER] = { "docker", "  with Docker" },
-	[PLACE_POD] = { "pod", "  in a pod spec" },
+struct remedy {
+	const char *key, *lead, *text;
 };
+
+static struct remedy remedy_of(const struct finding *finding, size_t place)
+{
+	const struct cause *cause = finding->cause ?: &(const struct cause){};
+	const struct remedy remedies[PLACE_COUNT] = {
+		{ "general", "remedy", cause->general },
+		{ "shell", "  in a shell", cause->shell },
+		{ "unit", "  in a unit", cause->unit },
+		{ "docker", "  with Docker", cause->docker },
+		{ "pod", "  in a pod spec", cause->pod },
+	};
+
+	return remedies[place];
+}
 
 bool finding_set(struct finding *finding, enum verdict verdict, const struct cause *cause,
 		 const char *format, ...)
@@ -44,10 +55,12 @@ void finding_report(const struct finding_sink *sink, const char *check, enum ver
 
 void finding_add_remedies(const struct finding *finding, const char *indent, struct buffer *out)
 {
-	for (int place = 0; finding->cause && place < PLACE_COUNT; place++)
-		if (finding->cause->remedies[place])
-			buffer_printf(out, "\n%s%s: %s", indent, places[place].lead,
-				      finding->cause->remedies[place]);
+	for (size_t place = 0; place < PLACE_COUNT; place++) {
+		struct remedy remedy = remedy_of(finding, place);
+
+		if (remedy.text)
+			buffer_printf(out, "\n%s%s: %s", indent, remedy.lead, remedy.text);
+	}
 }
 
 void finding_add_text(const struct finding *finding, struct buffer *out)
@@ -64,10 +77,12 @@ json_t *finding_to_json(const struct finding *finding)
 	json_t *remedies = json_object();
 
 	text_add_repaired(&text, finding->text, strlen(finding->text));
-	for (int place = 0; finding->cause && place < PLACE_COUNT; place++)
-		if (finding->cause->remedies[place])
-			json_object_set_new(remedies, places[place].key,
-					    json_string(finding->cause->remedies[place]));
+	for (size_t place = 0; place < PLACE_COUNT; place++) {
+		struct remedy remedy = remedy_of(finding, place);
+
+		if (remedy.text)
+			json_object_set_new(remedies, remedy.key, json_string(remedy.text));
+	}
 	return json_pack("{ss ss ss? ss so}", "check", finding->check, "status",
 			 verdict_names[finding->verdict], "cause",
 			 finding->cause ? finding->cause->name : NULL, "text", buffer_text(&text),

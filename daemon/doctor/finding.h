@@ -11,18 +11,10 @@ enum verdict {
 	VERDICT_FAILED,
 };
 
-enum place {
-	PLACE_ANY,
-	PLACE_SHELL,
-	PLACE_UNIT,
-	PLACE_DOCKER,
-	PLACE_POD,
-	PLACE_COUNT
-};
-
 struct cause {
-	const char *name;                  /* for scripts */
-	const char *remedies[PLACE_COUNT]; /* by how hostprof is started; some are NULL */
+	const char *name; /* for scripts */
+	/* The remedy, and its spelling for each way to start hostprof; those may be NULL. */
+	const char *general, *shell, *unit, *docker, *pod;
 };
 
 struct finding {

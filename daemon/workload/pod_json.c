@@ -167,7 +167,7 @@ static void read_pod(struct pod_reader *reader, const json_t *object, bool delet
 		catalog_retire_pod(reader->catalog, SOURCE_API, uid);
 }
 
-static bool take_mark(struct reader *text, char mark)
+static bool take_mark(struct reader *text, uint8_t mark)
 {
 	while (reader_left(text) && isspace(text->data[text->position]))
 		text->position++;

@@ -11,7 +11,7 @@ struct pod_reader {
 };
 
 /* One page of a list. `next_page` gets the token for the next, if there is one. Or -EBADMSG. */
-int pod_json_read_page(struct pod_reader *reader, const char *text, size_t size,
+int pod_json_read_page(struct pod_reader *reader, const char *data, size_t size,
 		       struct buffer *next_page);
 /* One line of a watch. 0, the HTTP status that an ERROR event holds, or -EBADMSG. */
 int pod_json_read_event(struct pod_reader *reader, const char *text, size_t size);

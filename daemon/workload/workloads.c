@@ -147,6 +147,7 @@ bool workloads_label(void *context, const struct process_facts *facts, struct la
 	}
 	if (answer.in_pod || workloads->watch)
 		labels_set(labels, LABEL_NODE, workloads->node);
+	labels_set(labels, LABEL_HOST, workloads->node);
 	name_service(&path, facts, labels);
 	if (answer.in_pod && workloads->opt_in)
 		return answer.choice == CHOICE_IN;

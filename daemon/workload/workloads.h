@@ -50,7 +50,7 @@ struct workloads_options {
 struct workloads;
 
 /* Starts a thread, and waits a few seconds at most for the pods. -EINVAL means bad settings. */
-int workloads_new(const struct workloads_options *options, struct workloads **out,
+int workloads_new(const struct workloads_options *given, struct workloads **out,
 		  struct problem *problem);
 /* After its filters and the recordings that use it. */
 void workloads_free(struct workloads *workloads);
