@@ -7,6 +7,7 @@
 #include "ruby.h"
 #include "runtime/dotnet.h"
 #include "runtime/hotspot.h"
+#include "runtime/v8.h"
 #include "walker.h"
 
 /*
@@ -20,6 +21,8 @@ WALK_INLINE int runtime_step(__u32 kind)
 		return hotspot_step();
 	case RUNTIME_DOTNET:
 		return dotnet_step();
+	case RUNTIME_V8:
+		return v8_step();
 	case RUNTIME_RUBY:
 		return ruby_step();
 	case RUNTIME_PHP:
