@@ -272,7 +272,10 @@ WALK_FUNCTION int walk_step(void)
 
 	if (address < mapping->start || address >= mapping->end) {
 		stop = walk_enter_mapping(address);
-		if (stop)
+		if (stop == STOP_NO_MAPPING && runtime_unprotects_code(walk->runtime.kind))
+			space->mapping = (struct code_mapping){ address, address + 1,
+								.kind = CODE_GENERATED };
+		else if (stop)
 			return stop;
 	}
 	if ((mapping->runtime && space->knowledge != RUNTIME_SEEN) ||

@@ -3,12 +3,11 @@
 #pragma once
 
 #include "interpreter_walk.h"
+#include "machine_code.h"
 #include "pcre.h"
 #include "runtime/php.h"
 
 #define PHP_INTERNAL_FUNCTION 1
-/* The JIT's code may lower the stack pointer by this much. */
-#define PHP_JIT_SPILL_WORDS 12
 
 /* A build by GCC keeps the running instruction here, and stores it only before it calls out. */
 #ifdef ARCH_X86
@@ -129,6 +128,33 @@ WALK_INLINE int php_walk(void)
 }
 
 /* execute_ex jumps to the JIT's code, so the frame is still its own: go on as if it ran. */
+WALK_INLINE int php_leave_jit(struct walk *walk, const struct php_layout *layout)
+{
+	__u64 slot = layout->return_slot ? walk->sp + layout->return_slot : walk->fp + 8;
+	__u64 caller = ARCH_RETURN_ADDRESS(walk_read_word(slot));
+
+	if (!address_within(caller, layout->text_start, layout->text_end) ||
+	    !code_follows_call(caller))
+		return STOP_DECLINED;
+	walk_return(walk, layout->loop_pc, walk->sp, walk->fp);
+	return STOP_NOT_YET;
+}
+
+/* A fiber's first function would return to code with no unwind entry, which calls _exit(0). */
+WALK_INLINE int php_is_fiber_end(__u64 pc)
+{
+#ifdef ARCH_X86
+	const __u32 branch_target = 0xfa1e0ff3, clear_and_call = 0xe8ff3148;
+	__u32 code = walk_read_u32(pc);
+
+	return (code == branch_target ? walk_read_u32(pc + 4) : code) == clear_and_call;
+#else
+	const __u32 clear = 0xd2800000, call = 0x25;
+
+	return walk_read_u32(pc) == clear && walk_read_u32(pc + 4) >> 26 == call;
+#endif
+}
+
 WALK_FUNCTION int php_step(void)
 {
 	struct walk *walk = walk_state();
@@ -137,17 +163,14 @@ WALK_FUNCTION int php_step(void)
 		return STOP_RUNTIME_FRAME;
 
 	const struct php_layout *layout = (const void *)walk->runtime.layout;
+	int stop = STOP_DECLINED;
 
-	if (walk->pc < walk->runtime.code_start || walk->pc >= walk->runtime.code_end)
-		return pcre_step();
-	for (__u64 sp = walk->sp, i = 0; i <= PHP_JIT_SPILL_WORDS; i++, sp += 8) {
-		__u64 caller = ARCH_RETURN_ADDRESS(walk_read_word(sp + layout->return_slot));
-
-		if (!layout->return_slot ||
-		    (caller >= layout->text_start && caller < layout->text_end)) {
-			walk_return(walk, layout->loop_pc, sp, walk->fp);
-			return STOP_NOT_YET;
-		}
-	}
-	return STOP_RUNTIME_FRAME;
+	if (walk_code_origin() != ORIGIN_GENERATED)
+		return php_is_fiber_end(walk->pc) ? STOP_WHOLE : STOP_DECLINED;
+	/* Whichever of the two knows what the frame pointer holds has the surer test. */
+	if (layout->return_slot)
+		stop = pcre_step();
+	if (stop == STOP_DECLINED)
+		stop = php_leave_jit(walk, layout);
+	return stop == STOP_DECLINED && !layout->return_slot ? pcre_step() : stop;
 }

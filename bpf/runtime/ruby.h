@@ -211,8 +211,8 @@ WALK_INLINE int ruby_step(void)
 	struct walk *walk = walk_state();
 	int stop = STOP_DECLINED;
 
-	if (!walk)
-		return STOP_RUNTIME_FRAME;
+	if (!walk || walk_code_origin() != ORIGIN_GENERATED)
+		return STOP_DECLINED;
 #ifdef ARCH_X86
 	for (__u64 i = 0; i < RUBY_JIT_FRAME_WORDS && stop == STOP_DECLINED; i++)
 		stop = ruby_try_return(walk->sp + 8 * i);

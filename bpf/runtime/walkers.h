@@ -32,6 +32,12 @@ WALK_INLINE int runtime_step(__u32 kind)
 	}
 }
 
+/* Whether its JIT makes code that is on the stack not executable, while it writes more. */
+WALK_INLINE int runtime_unprotects_code(__u32 kind)
+{
+	return kind == RUNTIME_RUBY || kind == RUNTIME_PHP;
+}
+
 /*
  * Called once for each sample, before the native walk and in the kernel only, to push the frames
  * that an interpreter keeps outside the native stack. Gives STOP_WHOLE when it pushed them all.

@@ -25,6 +25,13 @@ static bool is_interpreter_loop(const struct composition *input, uint64_t word)
 	return false;
 }
 
+static bool is_inner_loop(const struct composition *input, uint64_t word)
+{
+	return is_runtime_code(input, word) &&
+	       CODE_POINT_OFFSET(word) >= input->runtime->inner_loop.start &&
+	       CODE_POINT_OFFSET(word) < input->runtime->inner_loop.end;
+}
+
 static void add_frame(struct composer *composer, const __u64 *frame)
 {
 	uint64_t word = WORD_KIND(*frame) >= WORD_MANAGED
@@ -93,6 +100,8 @@ void compose_stack(const struct composition *input, struct composed_stack *stack
 	if (!loops)
 		add_interpreted(&composer, extra_calls);
 	for (i = composer.interpreted_end; i < input->count; i += WORD_LENGTH(words[i])) {
+		if (composer.interpreted_end && is_inner_loop(input, words[i]))
+			continue;
 		if (!is_interpreter_loop(input, words[i]) ||
 		    composer.next_interpreted == composer.interpreted_end) {
 			add_frame(&composer, &words[i]);

@@ -36,6 +36,9 @@ struct runtime_description {
 	struct runtime_range {
 		uint64_t start, end;
 	} loops[RUNTIME_MAX_LOOP_RANGES];
+	/* A part of the loop that is a function of its own. Its frames are left out. May be empty.
+	 */
+	struct runtime_range inner_loop;
 	uint32_t loop_count;
 	/* Usable, but may change: describe() is called again, after waits that grow to 5 s. */
 	uint32_t provisional;

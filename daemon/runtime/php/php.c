@@ -27,7 +27,6 @@ struct php {
 	const struct runtime_target *target;
 	struct php_layout layout;
 	struct runtime_description description;
-	bool has_run; /* a script was seen running, so opcache has long started */
 };
 
 static bool php_recognise(struct image *image)
@@ -161,30 +160,12 @@ static int php_attach(const struct runtime_target *target, void **instance, stru
 	return 0;
 }
 
-/* The JIT writes to the end of opcache's shared memory. PCRE's code is in private memory. */
-static bool is_jit_buffer(const struct runtime_mapping *mapping)
-{
-	return mapping->executable &&
-	       (text_after(mapping->path, "/dev/zero") ||
-		text_after(mapping->path, "/anon_hugepage") || text_after(mapping->path, "/SYSV") ||
-		text_after(mapping->path, "[anon_shmem:"));
-}
-
 static int php_describe(void *instance, struct runtime_description *description,
 			struct problem *problem)
 {
-	struct php *php = instance;
-	struct runtime_record *record = &php->description.record;
+	const struct php *php = instance;
 
-	for (size_t i = 0; i < php->target->mapping_count && !record->code_end; i++) {
-		if (is_jit_buffer(&php->target->mappings[i])) {
-			record->code_start = php->target->mappings[i].start;
-			record->code_end = php->target->mappings[i].end;
-		}
-	}
 	*description = php->description;
-	description->provisional = !record->code_end && !php->has_run;
-	php->has_run |= memory_u64(php->target->memory, php->layout.current_frame) != 0;
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/ruby/thread_local.h"
 
 #define LOOP "rb_vm_exec"
+#define SMALLEST_INNER_LOOP 12000
 #define MOST_DATA_BYTES (512 * 1024UL)
 
 struct ruby {
@@ -48,6 +49,12 @@ static int open_export(struct branches *branches, struct image *image, const cha
 							     symbol.address + symbol.size });
 }
 
+static bool find_function(struct image *image, uint64_t start, struct runtime_range *function)
+{
+	return image_function_bounds(image, start, &function->start, &function->end) == 0 &&
+	       function->start == start;
+}
+
 static bool branches_to(struct branches *branches, uint64_t target)
 {
 	struct branch branch;
@@ -77,9 +84,7 @@ static uint64_t find_loop(struct image *image)
 		return 0;
 	while (branches_next(&first, &branch)) {
 		if (!branches_to(&second, branch.target) ||
-		    image_function_bounds(image, branch.target, &function.start, &function.end) <
-			    0 ||
-		    function.start != branch.target)
+		    !find_function(image, branch.target, &function))
 			continue;
 		if (!branch.is_call)
 			return branch.target;
@@ -87,6 +92,27 @@ static uint64_t find_loop(struct image *image)
 			largest = function;
 	}
 	return largest.start;
+}
+
+/* vm_exec_core, which has the instructions' code, is by far the largest that the loop calls. */
+static void find_inner_loop(struct image *image, uint64_t loop, struct runtime_range *offsets)
+{
+	AUTO_CLEAR(branches_clear) struct branches branches = {};
+	struct runtime_range function;
+	uint64_t largest = SMALLEST_INNER_LOOP;
+	struct branch branch;
+
+	if (image_function_bounds(image, loop, &function.start, &function.end) < 0 ||
+	    branches_open(&branches, image, function) < 0)
+		return;
+	while (branches_next(&branches, &branch)) {
+		if (find_function(image, branch.target, &function) &&
+		    function.end - function.start > largest &&
+		    image_offset_of(image, function.start, &offsets->start) == 0) {
+			largest = function.end - function.start;
+			offsets->end = offsets->start + largest;
+		}
+	}
 }
 
 /* No build exports the table of IDs. It is the one thing in .data where the ID '+' leads to "+". */
@@ -166,6 +192,7 @@ static int find_code(struct ruby *ruby, const struct runtime_target *target,
 		return problem_set(problem, -ENOTSUP,
 				   "cannot find " LOOP
 				   " in this Ruby; use a build that is not stripped");
+	find_inner_loop(target->image, loop, &ruby->description.inner_loop);
 	layout->text_start = target->bias + address;
 	layout->text_end = layout->text_start + size;
 	return 0;

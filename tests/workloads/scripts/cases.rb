@@ -48,6 +48,7 @@ def chain(seconds)
     till = Shop::Till.new
     stop = now + seconds
     till.outer while now < stop
+    Thread.current.name = "done" # the native thread lives on
   end.join
 end
 
