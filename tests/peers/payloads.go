@@ -32,7 +32,7 @@ const (
 	pyroscopeValueLength = 2048
 )
 
-var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]{0,1023}$`)
+var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]{0,999}$`)
 
 // fields gives a message's length-delimited fields of one number; a malformed message panics.
 func fields(message []byte, wanted protowire.Number) (found [][]byte) {

@@ -33,6 +33,12 @@ def run(*arguments):
     return result.stdout
 
 
+def make_certificates(directory):
+    """Fills the directory with {ca,server,client}.{crt,key}, and gives it back."""
+    run("certificates", directory)
+    return directory
+
+
 def totals(profiles):
     """By sample type, such as "samples/count"."""
     sums = Counter()
