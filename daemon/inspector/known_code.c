@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "inspector/x86_frames.h"
 
 /* glibc's loader has _start and _dl_start_user in a short gap between unwind entries. */
 #define LONGEST_ENTRY_GAP 128
@@ -203,32 +204,28 @@ static void add_crtbegin(const struct elf_file *file, struct row_writer *writer)
 	rows_fill_range(writer, routine.start - LEAVES_SIZE, end + FRAME_DUMMY_SIZE, &leaf);
 }
 
-/* glibc ends clone's entry before the system call, since the child resumes there too. */
-static void add_clone_parents(const struct elf_file *file, struct row_writer *writer)
+/* musl itself, or a program that holds it: both start with the same few instructions. */
+static void add_musl(const struct elf_file *file, struct row_writer *writer)
 {
-	static const char tail[] = "\x0f\x05\x48\x85\xc0"; /* syscall; test %rax, %rax */
-	struct row_writer parents = rows_begin(writer->start, writer->end);
-	const struct image_row *rows = writer->rows.items;
-	struct unwind_rule leaf = rule_of_leaf(0);
+	static const char start[] = "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35";
+	struct extent entry = elf_bytes_at(file, file->header.e_entry);
+	char code[sizeof(start) - 1];
+	struct row_writer inferred;
+	struct elf_section text;
 
-	for (size_t i = 0; i + 1 < writer->rows.count; i++) {
-		char code[sizeof(tail) - 1];
-		struct extent bytes;
-
-		if (rows[i].rule.kind != RULE_NONE || rows[i + 1].rule.kind != RULE_END ||
-		    rows[i + 1].offset - rows[i].offset > 16)
-			continue;
-		bytes = elf_bytes_at(file, rows[i].offset);
-		extent_read(&bytes, 0, code, sizeof(code));
-		if (!memcmp(code, tail, sizeof(code)))
-			rows_add(&parents, rows[i].offset, rows[i + 1].offset, &leaf);
-	}
-	rows_fill(writer, &parents);
+	extent_read(&entry, 0, code, sizeof(code));
+	if (memcmp(code, start, sizeof(code)) != 0 || elf_dynamic_value(file, DT_NEEDED) ||
+	    !elf_section_named(file, ".text", &text) ||
+	    rows_longest_gap(writer, writer->start, writer->end) < 16)
+		return;
+	inferred = rows_begin(writer->start, writer->end);
+	x86_frames_infer(&text.bytes, text.header.sh_addr, &inferred);
+	rows_fill(writer, &inferred);
 }
 
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer)
 {
-	add_clone_parents(file, writer);
+	add_musl(file, writer);
 	add_init_or_fini(file, DT_INIT, writer);
 	add_init_or_fini(file, DT_FINI, writer);
 	add_crtbegin(file, writer);

@@ -27,4 +27,6 @@ sources += files(
   'session_files.c',
   'session_processes.c',
   'symbol_table.c',
+  'x86_decode.c',
+  'x86_frames.c',
 )

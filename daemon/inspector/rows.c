@@ -44,7 +44,7 @@ void rows_add(struct row_writer *writer, uint64_t from, uint64_t to, const struc
 	writer->written = to;
 }
 
-static uint64_t row_end(const struct row_writer *writer, size_t index)
+uint64_t rows_end_of(const struct row_writer *writer, size_t index)
 {
 	return index + 1 < writer->rows.count ? writer->rows.items[index + 1].offset : writer->end;
 }
@@ -64,9 +64,9 @@ static struct row_writer merge(const struct row_writer *top, const struct row_wr
 
 		append(&merged, address,
 		       rule->kind == RULE_NONE ? &bottom->rows.items[lower].rule : rule);
-		address = MIN(row_end(top, upper), row_end(bottom, lower));
-		upper += address == row_end(top, upper);
-		lower += address == row_end(bottom, lower);
+		address = MIN(rows_end_of(top, upper), rows_end_of(bottom, lower));
+		upper += address == rows_end_of(top, upper);
+		lower += address == rows_end_of(bottom, lower);
 	}
 	merged.written = MAX(top->written, bottom->written);
 	return merged;
@@ -100,7 +100,7 @@ uint64_t rows_longest_gap(const struct row_writer *writer, uint64_t from, uint64
 
 	for (size_t i = 0; i < writer->rows.count; i++) {
 		const struct image_row *row = &writer->rows.items[i];
-		uint64_t start = MAX(row->offset, from), end = MIN(row_end(writer, i), to);
+		uint64_t start = MAX(row->offset, from), end = MIN(rows_end_of(writer, i), to);
 
 		if (row->rule.kind == RULE_NONE && start < end)
 			longest = MAX(longest, end - start);

@@ -20,6 +20,8 @@ void rows_fill(struct row_writer *writer, struct row_writer *fallback);
 /* The same for one rule, at any place in the range. */
 void rows_fill_range(struct row_writer *writer, uint64_t from, uint64_t to,
 		     const struct unwind_rule *rule);
+/* Where the row with this index stops holding. */
+uint64_t rows_end_of(const struct row_writer *writer, size_t index);
 /* The length of the longest run of addresses without a rule, between two bounds. */
 uint64_t rows_longest_gap(const struct row_writer *writer, uint64_t from, uint64_t to);
 /* Adds a row unless it repeats the last rule; a row at the same place is replaced. */

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "inspector/demangle.h"
 #include "inspector/image.h"
+#include "inspector/x86_frames.h"
 
 #define LARGEST_LIBRARY (64U << 20)
 
@@ -155,6 +156,67 @@ static void rows_agree_with_libdw(void **state)
 	compare_library("libzstd.so.1");
 	compare_library("libdw.so.1");
 }
+
+#ifdef ARCH_X86
+/* Padding never runs, and its CFI is whatever came before. `code` is at a row's first byte. */
+static bool is_padding(const uint8_t *code)
+{
+	while (*code == 0x66 || *code == 0x2e)
+		code++;
+	return code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f);
+}
+
+static void compare_inferred(const char *library)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer content = content_of(library);
+	AUTO(image_free) struct image *image = image_of(library);
+	AUTO_CLEAR(rows_clear) struct row_writer inferred = {};
+	uint64_t address, size, offset, known = 0, right = 0, wrong = 0;
+	struct image_rows rows = all_rows(image);
+	struct extent code;
+
+	assert_int_equal(image_find_section(image, ".text", &address, &size), 0);
+	assert_int_equal(image_offset_of(image, address, &offset), 0);
+	code = extent_of_memory(content.data + offset, size);
+	inferred = rows_begin(offset, offset + size);
+	x86_frames_infer(&code, offset, &inferred);
+	for (size_t at = 0, guess = 0; offset < inferred.end; offset++) {
+		const struct unwind_rule *expected, *rule;
+
+		while (at + 1 < rows.count && rows.items[at + 1].offset <= offset)
+			at++;
+		guess += rows_end_of(&inferred, guess) <= offset;
+		expected = &rows.items[at].rule;
+		rule = &inferred.rows.items[guess].rule;
+		if (expected->kind != RULE_OFFSET || expected->cfa_register != ARCH_SP ||
+		    is_padding(content.data +
+			       MAX(rows.items[at].offset, inferred.rows.items[guess].offset)))
+			continue;
+		known++;
+		if (rule->kind == RULE_NONE)
+			continue;
+		if (rule->cfa_offset == expected->cfa_offset &&
+		    (rule->fp_offset == expected->fp_offset ||
+		     -expected->fp_offset > expected->cfa_offset))
+			right++;
+		else
+			wrong++;
+	}
+	print_message("%s: %.2f%% right, %.2f%% wrong\n", library,
+		      100.0 * (double)right / (double)known, 100.0 * (double)wrong / (double)known);
+	assert_true(right > known * 9 / 10);
+	assert_true(wrong < known / 100);
+	free(rows.items);
+}
+
+/* musl has nothing to compare with, so the inference is tried on code that has. */
+static void inferred_rules_agree_with_cfi(void **state)
+{
+	compare_inferred("libc.so.6");
+	compare_inferred("libdw.so.1");
+	compare_inferred("libzstd.so.1");
+}
+#endif
 
 static void pages_add_up_to_the_whole(void **state)
 {
@@ -354,6 +416,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rows_agree_with_libdw),
+#ifdef ARCH_X86
+		cmocka_unit_test(inferred_rules_agree_with_cfi),
+#endif
 		cmocka_unit_test(pages_add_up_to_the_whole),
 		cmocka_unit_test(rows_need_no_search_table),
 		cmocka_unit_test(names_need_no_section_headers),
