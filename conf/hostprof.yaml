@@ -16,8 +16,8 @@ frequency: 19     # samples a second on each CPU
 kernel_stacks: true
 interval: 10s     # the length of one batch
 
-memory_limit: 0   # in all, kernel maps included, such as 128MiB; 0 is the built-in budget (restart)
-cpu_limit: 0      # percent of all CPUs, above which the rate is lowered; 0 is none (restart)
+memory_limit: 256MiB  # in all, kernel maps included; caches are evicted to stay below (restart)
+cpu_limit: 0          # percent of all CPUs, above which the rate is lowered; 0 is none (restart)
 
 btf: ""                     # the kernel's types, where it has none built in (restart)
 allow_unsafe_kernel: false  # sample even on a kernel that is known to deadlock (restart)

@@ -203,12 +203,12 @@ static void adopt(struct daemon *daemon, struct settings *settings, struct sessi
 	const struct store_limits limits = limits_of(settings);
 	struct sample_stats ended = {};
 
-	engine_set_labelling(&daemon->engine, settings);
-	if (session) {
+	if (session)
 		recording_stop(daemon->session->recording);
-		daemon_store_batch(daemon);
+	daemon_store_batch(daemon); /* under the rules that held when its samples were taken */
+	if (session)
 		recording_stats(daemon->session->recording, &ended);
-	}
+	engine_set_labelling(&daemon->engine, settings);
 	pthread_rwlock_wrlock(&daemon->lock);
 	sample_stats_add(&daemon->earlier, &ended);
 	if (session)

@@ -17,7 +17,6 @@ struct command {
 };
 
 static const struct command commands[] = {
-#if __has_include("recording/internal.h")
 	{ "run", FOR_RUN, command_run, NULL,
 	  "sample, store and export continuously, until SIGTERM or SIGINT",
 	  "  hostprof run\n"
@@ -27,17 +26,14 @@ static const struct command commands[] = {
 	  "  hostprof record -d 10s\n"
 	  "  hostprof record -p 1234 -e off-cpu -d 30s -o waits.html\n"
 	  "  hostprof record -o build.pb.gz -- make -j8\n" },
-#endif
 	{ "report", FOR_REPORT, command_report, "[FILE...]",
 	  "make a profile from the store, or from pprof or folded files",
 	  "  hostprof report --since 03:00 --until 03:15 -o night.html\n"
 	  "  hostprof report --since 10m --where service.name=redis\n"
 	  "  hostprof report after.pb.gz --base before.pb.gz -o change.html\n" },
-#if __has_include("recording/internal.h")
 	{ "top", FOR_TOP, command_top, NULL, "watch the hottest services, processes and functions",
 	  "  hostprof top\n"
 	  "  hostprof top -p 1234\n" },
-#endif
 	{ "status", FOR_STATUS, command_status, NULL,
 	  "show what the daemon sees, loses, costs and has sent", "  hostprof status --json\n" },
 	{ "doctor", FOR_DOCTOR, command_doctor, NULL,
@@ -141,10 +137,8 @@ int main(int count, char **arguments)
 
 	if (!name)
 		return refuse_command(NULL);
-#if __has_include("recording/internal.h")
 	if (text_equal(name, INSPECTOR_COMMAND))
 		return inspector_main();
-#endif
 	if (text_equal(name, DOWNLOADER_COMMAND))
 		return downloader_main();
 	if (text_equal(name, "--version") || text_equal(name, "-V") || text_equal(name, "version"))

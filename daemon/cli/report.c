@@ -142,10 +142,12 @@ static int make_report(struct report *report)
 	int result =
 		check_usage(report) ?: output_open_profile(&output, settings, &report->problem);
 
-	if (result == 0)
-		result = settings->operands.count
-				 ? read_files(report, &settings->operands, &profile)
-				 : read_store(report, settings->since, settings->until, &profile);
+	if (result < 0)
+		return result;
+	report->filter.keep_labels = output.format->labels;
+	result = settings->operands.count
+			 ? read_files(report, &settings->operands, &profile)
+			 : read_store(report, settings->since, settings->until, &profile);
 	if (result == 0 && settings->bases.count)
 		result = read_files(report, &settings->bases, &base);
 	if (result == 0 && (settings->base_since || settings->base_until))

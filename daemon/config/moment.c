@@ -9,7 +9,8 @@
 #include "config/quantity.h"
 
 #define LONGEST_MOMENT 64
-#define FIRST_UNIX_SECOND 100000000ULL /* 1973; anything less is an age */
+#define LONGEST_AGE_DIGITS 7
+#define FIRST_UNIX_SECOND 100000000ULL /* 1973 */
 #define FIRST_UNIX_MILLISECOND 100000000000ULL
 #define LAST_SECOND (INT64_MAX / (int64_t)SECOND_NS)
 
@@ -167,6 +168,9 @@ static int parse_age(char *text, uint64_t now_ns, uint64_t *out)
 		text[strlen(text) - strlen(" ago")] = '\0';
 	const char *rest = text_after(text, "now-") ?: text_after(text, "-") ?: text;
 
+	/* More likely a date, such as 20260131, than so many seconds. */
+	if (strspn(rest, "0123456789") > LONGEST_AGE_DIGITS)
+		return -EINVAL;
 	if (!text_equal(text, "now") && quantity_parse_duration(rest, &age) < 0)
 		return -EINVAL;
 	*out = now_ns - MIN(age, now_ns);
@@ -210,8 +214,8 @@ int moment_parse_range(const char *since, const char *until, uint64_t now_ns, ui
 				   bad, MOMENT_EXAMPLES);
 	if (has_start && end <= start)
 		return problem_set(problem, -ERANGE,
-				   "the end (%.64s) is not after the start (%.64s); swap them", until,
-				   since);
+				   "the end (%.64s) is not after the start (%.64s); swap them",
+				   until, since);
 	if (has_start)
 		*since_ns = start;
 	if (has_end)

@@ -112,8 +112,8 @@ const struct field setting_fields[] = {
 	{ NULL, FIELD_BOOL, AT(json), "print JSON", "json", 0, NULL, FOR_STATUS | FOR_DOCTOR },
 
 	{ "memory_limit", FIELD_SIZE, AT(memory_limit), "memory in all, kernel maps included",
-	  "memory-limit", 0, "SIZE", FOR_SAMPLERS, NULL, 16 * MIB,
-	  .traits = FIELD_ZERO_IS_OFF | FIELD_NEEDS_RESTART },
+	  "memory-limit", 0, "SIZE", FOR_SAMPLERS, "256MiB", 32 * MIB,
+	  .traits = FIELD_NEEDS_RESTART },
 	{ "cpu_limit", FIELD_PERCENT, AT(cpu_limit), "lower the rate above this share of all CPUs",
 	  "cpu-limit", 0, "PERCENT", FOR_SAMPLERS, NULL, 0, 100,
 	  .traits = FIELD_ZERO_IS_OFF | FIELD_NEEDS_RESTART | FIELD_DAEMON_ONLY },

@@ -17,6 +17,9 @@
 #define MAX_INPUT_MIB 1024
 #define MAX_INPUT_BYTES ((size_t)MAX_INPUT_MIB << 20)
 
+static const char *const process_name_only[] = { LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_SERVICE,
+						 NULL };
+
 static const struct format formats[] = {
 	{
 		.name = "pprof",
@@ -37,6 +40,7 @@ static const struct format formats[] = {
 		.endings = { ".folded", ".collapsed" },
 		.media_type = "text/plain; charset=utf-8",
 		.one_event = true,
+		.labels = process_name_only,
 		.write = folded_write,
 	},
 	{
@@ -57,6 +61,7 @@ static const struct format formats[] = {
 		.name = FORMAT_TEXT,
 		.endings = { ".txt" },
 		.media_type = "text/plain; charset=utf-8",
+		.labels = process_name_only,
 		.write = summary_write,
 	},
 };
@@ -175,8 +180,8 @@ int format_read_file(const char *path, const char *event, struct profile **out,
 {
 	AUTO_CLEAR(buffer_clear) struct buffer content = {};
 	struct problem cause;
-	int error = text_equal(path, "-") ? file_read_fd(STDIN_FILENO, MAX_INPUT_BYTES, &content) :
-					    file_read(path, MAX_INPUT_BYTES, &content);
+	int error = text_equal(path, "-") ? file_read_fd(STDIN_FILENO, MAX_INPUT_BYTES, &content)
+					  : file_read(path, MAX_INPUT_BYTES, &content);
 
 	if (error < 0)
 		return problem_set(problem, error, "cannot read %s: %m", path);

@@ -22,6 +22,7 @@ struct format {
 	bool binary;     /* not for a terminal */
 	bool one_event;  /* has no place for a second event */
 	bool takes_base; /* the writer compares by itself; any other gets the difference */
+	const char *const *labels; /* the only ones that it shows, up to a NULL; NULL for all */
 	format_writer *write;
 };
 

@@ -18,10 +18,10 @@ struct pass {
 
 int query_parse(struct request *request, struct query *query)
 {
-	*query = (struct query){ request };
+	*query = (struct query){ request, realtime_ns() };
 
 	const char *until = request_argument(request, "until");
-	int result = moment_parse_range(request_argument(request, "since"), until, realtime_ns(),
+	int result = moment_parse_range(request_argument(request, "since"), until, query->now_ns,
 					&query->since_ns, &query->until_ns, &request->problem);
 
 	query->until_ns += until && !query->until_ns;
@@ -91,6 +91,7 @@ int route_profile(struct request *request)
 	result = result ?: request_format(request, query.events.count, &format);
 	if (result < 0)
 		return result;
+	query.filter.keep_labels = format->labels;
 	if (profile_merger_new(&query.filter, &merger) < 0)
 		return problem_set(&request->problem, -ENOMEM, "%m");
 	result = query_visit(&query, merge, merger);

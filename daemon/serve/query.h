@@ -6,6 +6,7 @@
 
 struct query {
 	struct request *request;
+	uint64_t now_ns;
 	uint64_t since_ns, until_ns; /* 0 is open */
 	struct request_values events, where;
 	struct profile_filter filter;

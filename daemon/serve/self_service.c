@@ -27,6 +27,7 @@ struct order {
 	struct recording *recording;
 	void *handle;
 	uint64_t end_ns;
+	uint64_t shown, lost; /* samples so far, as the caller is told of them */
 
 	struct buffer unsent;
 	size_t sent;
@@ -176,6 +177,8 @@ static int collect(struct order *order, struct profile **out)
 		(*out)->lost = all->lost;
 		(*out)->taken += all->lost;
 	}
+	order->shown += (*out)->taken - (*out)->lost;
+	order->lost += (*out)->lost;
 	return 0;
 }
 
@@ -219,12 +222,16 @@ static size_t open_frame(struct buffer *out)
 	return start;
 }
 
-static void add_last_frame(struct order *order, const struct profile *profile)
+static void add_last_frame(struct order *order)
 {
-	struct sample_stats stats = { .taken = profile->taken, .stored = profile->taken };
+	struct sample_stats stats = {};
 
 	if (order->pids.count || order->request->caller.host_root)
 		recording_stats(order->recording, &stats);
+	if (!order->request->caller.host_root) {
+		stats.stored = order->shown;
+		stats.taken = order->shown + order->lost;
+	}
 
 	AUTO(json_decref)
 	json_t *status = json_pack("{ss so s[]}", "version", HOSTPROF_VERSION, "samples",
@@ -256,7 +263,7 @@ static int add_next_frames(struct order *order)
 		return result;
 	close_frame(&order->unsent, start, STREAM_PROFILE);
 	if (last) {
-		add_last_frame(order, profile);
+		add_last_frame(order);
 		order_clear(order);
 	}
 	return buffer_status(&order->unsent);

@@ -11,8 +11,7 @@
 
 #define CONNECTION_MEMORY 16384 /* which bounds a request's line and headers */
 #define CONNECTION_STACK (1 << 20)
-#define DEFAULT_QUERY_MEMORY (16 << 20)
-#define QUERIES_IN_MEMORY_LIMIT 6
+#define QUERIES_IN_MEMORY_LIMIT 12 /* two run at once, and encoding takes as much again */
 #define LAST_ANSWERS_NS (500 * MILLISECOND_NS)
 
 struct listener {
@@ -143,8 +142,7 @@ int server_new(const struct settings *settings, struct server **out, struct prob
 	pthread_mutex_init(&service->local.lock, NULL);
 	pthread_mutex_init(&service->admission.lock, NULL);
 	pthread_cond_init(&service->admission.freed, NULL);
-	service->query_memory =
-		settings->memory_limit / QUERIES_IN_MEMORY_LIMIT ?: DEFAULT_QUERY_MEMORY;
+	service->query_memory = settings->memory_limit / QUERIES_IN_MEMORY_LIMIT;
 	service->store_directory = strdup(settings->store.directory);
 	service->stopping = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	server_configure(server, settings);

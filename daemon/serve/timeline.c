@@ -234,7 +234,7 @@ static int plan(struct request *request, struct timeline *timeline)
 	if (query->events.count > 1 || !text_is_utf8(event, strlen(event)))
 		return problem_set(&request->problem, -EINVAL,
 				   "a timeline is of one event; name one");
-	query->until_ns = query->until_ns ?: MAX(realtime_ns(), query->since_ns + 1);
+	query->until_ns = query->until_ns ?: MAX(query->now_ns, query->since_ns + 1);
 	if (!request_argument(request, "since"))
 		query->since_ns = query->until_ns - MIN(query->until_ns, DEFAULT_RANGE_NS);
 

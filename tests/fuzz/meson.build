@@ -1,5 +1,7 @@
 # Each target defines LLVMFuzzerTestOneInput in fuzz_NAME.c, and has its seeds in corpus/NAME.
 foreach name : [
+  'arguments',
+  'settings',
   'answer',
   'batch',
   'profile_file',

@@ -149,20 +149,38 @@ def daemon(*arguments, settings="", directory=None, prefix=(), **options):
 class Launcher:
     """A shell to select with `-p launcher.pid`: what it runs later is in the selection."""
 
+    END = "end of output: "
+
     def __init__(self, shell):
         self.shell, self.pid = shell, shell.pid
 
+    def attempt(self, line):
+        """The exit status and the output of a line of shell."""
+        self.shell.stdin.write(f'{{ {line}\n}} 2>&1 </dev/null; echo "{self.END}$?"\n')
+        self.shell.stdin.flush()
+        output = ""
+        while self.END not in output:
+            more = self.shell.stdout.readline()
+            assert more, f"the shell has ended: {output}"
+            output += more
+        output, status = output.split(self.END)
+        return int(status), output
+
     def run(self, *command):
         """Waits for the command to succeed, and gives its output."""
-        with tempfile.NamedTemporaryFile("r") as output:
-            line = shlex.join(map(str, command))
-            self.shell.stdin.write(f"{line} >{output.name} 2>&1 </dev/null; echo $?\n")
-            self.shell.stdin.flush()
-            assert self.shell.stdout.readline() == "0\n", output.read()
-            return output.read()
+        status, output = self.attempt(shlex.join(map(str, command)))
+        assert status == 0, output
+        return output
+
+    def start(self, *command):
+        """Leaves the command running, and gives its PID as the shell sees it."""
+        return int(self.attempt(f"{shlex.join(map(str, command))} >/dev/null 2>&1 & echo $!")[1])
 
 
 @contextlib.contextmanager
-def launcher():
-    with running("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
-        yield Launcher(shell)
+def launcher(*prefix):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with running(*prefix, "sh", cwd="/", **pipes) as shell:
+        started = Launcher(shell)
+        started.run("true")
+        yield started

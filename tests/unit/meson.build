@@ -1,6 +1,8 @@
 cmocka = dependency('cmocka')
 
 foreach name : [
+  'config',
+  'ownership',
   'image',
   'jit_map',
   'interpreters',
