@@ -67,6 +67,16 @@ WALK_FUNCTION int v8_read_function(void)
 
 	if (!v8_has_type(function, layout->function_type))
 		return 0;
+#ifndef __bpf__
+	/* A cold sample's closure is read late, and another may have its address by then. */
+	__u64 data = walk_read_word(V8_FIELD(function, V8_FUNCTION_DATA));
+
+	if (V8_FILLED(walk, offset) && V8_IS_INTEGER(scratch->frame.offset) &&
+	    data != scratch->frame.bytecode &&
+	    v8_has_type(scratch->frame.bytecode, layout->bytecode_type) &&
+	    v8_has_type(data, layout->bytecode_type))
+		return 0;
+#endif
 	__u64 script = walk_read_word(V8_FIELD(function, layout->function_script));
 	__u64 script_id = walk_read_word(V8_FIELD(script, V8_SCRIPT_ID));
 	__u32 number = walk_read_u32(V8_FIELD(function, layout->function_number));

@@ -34,5 +34,6 @@ sources += files(
   'v8/frames.c',
   'v8/function.c',
   'v8/heap.c',
+  'v8/maglev.c',
   'v8/node.c',
 )

@@ -11,6 +11,7 @@
 
 #define V8_MAP_TYPE 12
 #define V8_ARRAY_LENGTH 8
+#define V8_FUNCTION_DATA 8
 #define V8_SCRIPT_ID 64
 
 /* A "function" is a SharedFunctionInfo: what all the closures of one piece of source share. */

@@ -21,6 +21,11 @@
 #define INLINING_MASK 0xffff
 #define FIRST_VERSION_WITH_BREAKABLE_BIT V8_VERSION(14, 0)
 
+struct v8_position {
+	int64_t in_source; /* negative when unknown */
+	int inlining;      /* negative outside inlined functions */
+};
+
 struct inlining {
 	uint64_t call;
 	int32_t literal; /* negative when the function was inlined into itself */
@@ -33,18 +38,20 @@ static bool code_holds(const struct v8_heap *heap, uint64_t header, uint64_t add
 {
 	const struct v8_constants *constants = &heap->constants;
 	uint64_t object = header + 1, start = header + constants->code_start;
-	uint32_t kind;
+	uint32_t kind, size;
 
 	/* After Node.js 18, a code object is apart from its instructions. */
 	if (constants->instructions_type != constants->code_type) {
 		object = v8_field(heap, object, INSTRUCTIONS_CODE);
 		start = v8_field(heap, object, constants->code_start);
 	}
+	size = memory_u32(heap->memory, V8_FIELD(object, constants->code_size));
 	if (v8_type(heap, object) != constants->code_type || start <= header ||
-	    address - start >= memory_u32(heap->memory, V8_FIELD(object, constants->code_size)))
+	    address - start >= size)
 		return false;
 	kind = memory_u8(heap->memory, V8_FIELD(object, constants->code_flags)) & CODE_KIND_MASK;
-	*code = (struct v8_code){ object, address - start, V8_CODE_STUB };
+	*code = (struct v8_code){ object, start, size, address - start, V8_CODE_STUB };
+	code->by_maglev = kind == constants->baseline_kind + 1U;
 	if (kind >= constants->baseline_kind)
 		code->kind =
 			kind == constants->baseline_kind ? V8_CODE_BASELINE : V8_CODE_OPTIMISED;
@@ -162,46 +169,48 @@ int64_t v8_baseline_position(const struct v8_heap *heap, const struct v8_code *c
 	return v8_bytecode_position(heap, bytecode, bytecodes.position);
 }
 
-static uint64_t data_element(const struct v8_heap *heap, const struct v8_code *code, unsigned index)
+uint64_t v8_code_data(const struct v8_heap *heap, const struct v8_code *code, uint64_t index)
 {
 	return v8_element(heap, v8_field(heap, code->object, heap->constants.code_data), index);
 }
 
-static uint64_t unwrap_function(const struct v8_heap *heap, uint64_t object)
+uint64_t v8_code_function(const struct v8_heap *heap, const struct v8_code *code, int32_t literal)
 {
-	int type = heap->constants.walker.function_type;
+	const struct v8_constants *constants = &heap->constants;
+	uint64_t object =
+		literal < 0 ? v8_code_data(heap, code, constants->data_function)
+			    : v8_element(heap, v8_code_data(heap, code, constants->data_literals),
+					 literal);
 
-	if (v8_type(heap, object) != type)
+	if (v8_type(heap, object) != constants->walker.function_type)
 		object = v8_field(heap, object, WRAPPED_FUNCTION);
-	return v8_type(heap, object) == type ? object : 0;
+	return v8_type(heap, object) == constants->walker.function_type ? object : 0;
 }
 
-uint64_t v8_optimised_function(const struct v8_heap *heap, const struct v8_code *code)
-{
-	return unwrap_function(heap, data_element(heap, code, heap->constants.data_function));
-}
-
-struct v8_position v8_optimised_position(const struct v8_heap *heap, const struct v8_code *code)
-{
-	return search_positions(heap, v8_field(heap, code->object, heap->constants.code_positions),
-				code->offset);
-}
-
-uint64_t v8_leave_inlined(const struct v8_heap *heap, const struct v8_code *code,
-			  struct v8_position *position)
+void v8_code_calls(const struct v8_heap *heap, const struct v8_code *code, struct v8_calls *calls)
 {
 	const struct v8_constants *constants = &heap->constants;
 	AUTO_CLEAR(buffer_clear) struct buffer table = {};
-	struct inlining inlining;
+	struct v8_position position = search_positions(
+		heap, v8_field(heap, code->object, constants->code_positions), code->offset);
 
-	if (!v8_read_bytes(heap, data_element(heap, code, constants->data_inlinings), &table) ||
-	    (size_t)position->inlining >= table.size / sizeof(inlining))
-		return 0;
-	memcpy(&inlining, table.data + position->inlining * sizeof(inlining), sizeof(inlining));
-	*position = unpack_position(inlining.call);
-	if (inlining.literal < 0)
-		return v8_optimised_function(heap, code);
-	return unwrap_function(heap,
-			       v8_element(heap, data_element(heap, code, constants->data_literals),
-					  inlining.literal));
+	if (position.inlining >= 0)
+		v8_read_bytes(heap, v8_code_data(heap, code, constants->data_inlinings), &table);
+	for (calls->count = 0; position.inlining >= 0;) {
+		struct reader inlinings = reader_of(table.data, table.size);
+		struct inlining inlining;
+		uint64_t function;
+
+		reader_seek(&inlinings, position.inlining * sizeof(inlining));
+		reader_copy(&inlinings, &inlining, sizeof(inlining));
+		function = v8_code_function(heap, code, inlining.literal);
+		if (inlinings.failed || !function || calls->count == V8_DEEPEST_INLINING - 1) {
+			position.in_source = -1;
+			break;
+		}
+		calls->items[calls->count++] = (struct v8_call){ function, position.in_source };
+		position = unpack_position(inlining.call);
+	}
+	calls->items[calls->count++] =
+		(struct v8_call){ v8_code_function(heap, code, -1), position.in_source };
 }

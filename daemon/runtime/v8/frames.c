@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/v8/code.h"
+#include "runtime/v8/maglev.h"
 
 #define CODE_RANGE_ALIGNMENT (256 * 1024UL)
 #define LARGEST_BUILTINS (16 * 1024 * 1024UL)
@@ -40,22 +40,33 @@ static bool add_function(struct v8_process *process, uint64_t function, int64_t 
 	return v8_function_name(&process->heap, &process->scripts, function, position, names);
 }
 
-static void add_optimised(struct v8_process *process, const struct v8_code *code, uint64_t function,
+static bool same_functions(const struct v8_calls *first, const struct v8_calls *second)
+{
+	for (unsigned i = 0; i < first->count && i < second->count; i++)
+		if (first->items[i].function != second->items[i].function)
+			return false;
+	return first->count == second->count;
+}
+
+static void add_optimised(struct v8_process *process, const struct v8_code *code,
 			  struct frame_names *names)
 {
-	struct v8_position position = v8_optimised_position(&process->heap, code);
+	struct v8_calls calls, rebuilt;
 
-	for (int depth = 0; position.inlining >= 0; depth++) {
-		int64_t in_source = position.in_source;
-		uint64_t inlined = v8_leave_inlined(&process->heap, code, &position);
+	v8_code_calls(&process->heap, code, &calls);
 
-		if (depth == FRAME_NAMES_MAX_LINES ||
-		    !add_function(process, inlined, in_source, names)) {
-			position.in_source = V8_NO_POSITION;
-			break;
-		}
+	struct v8_call innermost = calls.items[0];
+
+	/* Where there are source positions, they know the innermost function best. */
+	if (code->by_maglev && (innermost.position < 0 || calls.count > 1) &&
+	    v8_maglev_calls(&process->heap, code, &rebuilt) &&
+	    (innermost.position < 0 || same_functions(&calls, &rebuilt))) {
+		calls = rebuilt;
+		if (innermost.position >= 0)
+			calls.items[0] = innermost;
 	}
-	add_function(process, function, position.in_source, names);
+	for (unsigned i = 0; i < calls.count; i++)
+		add_function(process, calls.items[i].function, calls.items[i].position, names);
 }
 
 /* Adds the code's lines if it is the code of the function that owns the stack frame. */
@@ -65,12 +76,11 @@ static bool add_own_code(struct v8_process *process, const struct sighting *seen
 	const struct v8_heap *heap = &process->heap;
 
 	if (code->kind == V8_CODE_OPTIMISED) {
-		uint64_t function = v8_optimised_function(heap, code);
-
 		/* By cookie, so that it is found even if the collector has just moved it. */
-		if (v8_function_cookie(heap, function) != (int64_t)seen->cookie)
+		if (v8_function_cookie(heap, v8_code_function(heap, code, -1)) !=
+		    (int64_t)seen->cookie)
 			return false;
-		add_optimised(process, code, function, names);
+		add_optimised(process, code, names);
 		return true;
 	}
 	if (code->kind != V8_CODE_BASELINE || !seen->function)
@@ -86,10 +96,14 @@ static bool add_own_code(struct v8_process *process, const struct sighting *seen
 static void add_other_code(struct v8_process *process, const struct sighting *seen,
 			   const struct v8_code *code, struct frame_names *names)
 {
+	/* If the frame's owner has died, equal instructions of other code may have taken the place.
+	 */
+	if (seen->cookie && !seen->function)
+		return;
 	if (code->kind == V8_CODE_REGEXP)
 		frame_names_add(names, REGEXP_NAME, "", 0);
 	else if (code->kind == V8_CODE_OPTIMISED && seen->flags & V8_LEAF)
-		add_optimised(process, code, v8_optimised_function(&process->heap, code), names);
+		add_optimised(process, code, names);
 	else if (!seen->cookie)
 		frame_names_add(names, code->kind == V8_CODE_STUB ? "[V8 stub]" : "[V8 prologue]",
 				"", 0);

@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-#define FUNCTION_DATA 8
 #define INTERPRETER_DATA_BYTECODE 8
 #define DEBUG_INFO_SCRIPT 24
 #define SCRIPT_SOURCE 8
@@ -53,7 +52,7 @@ int64_t v8_function_cookie(const struct v8_heap *heap, uint64_t function)
 uint64_t v8_function_bytecode(const struct v8_heap *heap, uint64_t function)
 {
 	const struct v8_constants *constants = &heap->constants;
-	uint64_t data = v8_field(heap, function, FUNCTION_DATA);
+	uint64_t data = v8_field(heap, function, V8_FUNCTION_DATA);
 
 	if (v8_type(heap, data) == constants->code_type)
 		data = v8_field(heap, data, constants->code_data);
