@@ -10,12 +10,12 @@ struct session {
 };
 
 /*
- * PIDs, events and a rate in `options` are used as they are; what it leaves empty comes from the
+ * PIDs, events and a rate in `given` are used as they are; what it leaves empty comes from the
  * settings, and with no PID so does the whole selection. A `lasting` session also takes in units
  * and pods that start later. -EINVAL means bad usage.
  */
 int session_start(struct engine *engine, const struct settings *settings,
-		  const struct recording_options *options, bool lasting, struct session **out,
+		  const struct recording_options *given, bool lasting, struct session **out,
 		  struct problem *problem);
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session, session_free)

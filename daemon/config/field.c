@@ -1,5 +1,6 @@
 #include "config/field.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <jansson.h>
 
@@ -80,8 +81,9 @@ static int assign_number(const struct field *field, uint64_t *member, const char
 	const char *digits = means_off(field, text) ? "0" : text;
 	uint64_t number = 0;
 	int result = field->type == FIELD_DURATION ? quantity_parse_duration(digits, &number)
-		     : field->type == FIELD_SIZE   ? quantity_parse_size(digits, &number)
-						   : quantity_parse_count(digits, field->unit, &number);
+		     : field->type == FIELD_SIZE
+			     ? quantity_parse_size(digits, &number)
+			     : quantity_parse_count(digits, field->unit, &number);
 	bool off = !number && field->traits & FIELD_ZERO_IS_OFF;
 
 	if (result == 0 && !off &&
@@ -141,6 +143,8 @@ static int assign_text(const struct field *field, char **member, const char *tex
 		return -EINVAL;
 	if (*text && !(copy = strdup(text)))
 		return problem_set(problem, -ENOMEM, "%m");
+	for (char *letter = copy; field->traits & FIELD_IS_WORD && letter && *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
 	free(*member);
 	*member = copy;
 	return 0;
@@ -152,7 +156,8 @@ static int add_item(const struct field *field, struct text_list *list, const cha
 	if (!*text)
 		return problem_set(problem, -EINVAL, "an empty value is not allowed; give one");
 	if (field->type == FIELD_PAIRS && (*text == '=' || !strchr(text, '=')))
-		return problem_set(problem, -EINVAL, "\"%.64s\" is not of the form KEY=VALUE", text);
+		return problem_set(problem, -EINVAL, "\"%.64s\" is not of the form KEY=VALUE",
+				   text);
 	if (field->check && field->check(text, problem) < 0)
 		return -EINVAL;
 
@@ -171,7 +176,8 @@ int field_assign(const struct field *field, void *record, const char *text, stru
 	switch (field->type) {
 	case FIELD_BOOL:
 		if (quantity_parse_bool(text, member) < 0)
-			return problem_set(problem, -EINVAL, "\"%.64s\" is not true or false", text);
+			return problem_set(problem, -EINVAL, "\"%.64s\" is not true or false",
+					   text);
 		return 0;
 	case FIELD_COUNT:
 	case FIELD_DURATION:

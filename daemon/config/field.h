@@ -35,11 +35,12 @@ enum field_type {
 };
 
 enum field_trait {
-	FIELD_ZERO_IS_OFF = 1 << 0,  /* 0, "off" and "none" are allowed below the minimum */
-	FIELD_IS_URL = 1 << 1,       /* may hold a password */
+	FIELD_ZERO_IS_OFF = 1 << 0, /* 0, "off" and "none" are allowed below the minimum */
+	FIELD_IS_URL = 1 << 1,      /* may hold a password */
 	FIELD_NEEDS_RESTART = 1 << 2,
 	FIELD_DAEMON_ONLY = 1 << 3, /* what the file says of it is for the daemon alone */
 	FIELD_FLAG_CLEARS = 1 << 4, /* its flag, "--no-...", sets it to false */
+	FIELD_IS_WORD = 1 << 5,     /* kept in lower case */
 };
 
 struct field {

@@ -38,9 +38,10 @@ static void build_grammar(enum command_id command, struct grammar *grammar)
 	FIELD_FOR_EACH(field, setting_fields) {
 		if (!has_flag(command, field))
 			continue;
-		*option++ = (struct option){ field->flag,
-					     field->argument ? required_argument : no_argument, NULL,
-					     FIRST_LONG_OPTION + (int)(field - setting_fields) };
+		*option++ =
+			(struct option){ field->flag,
+					 field->argument ? required_argument : no_argument, NULL,
+					 FIRST_LONG_OPTION + (int)(field - setting_fields) };
 		if (field->letter)
 			*letter++ = field->letter;
 		if (field->letter && field->argument)
@@ -110,8 +111,8 @@ int flags_parse(enum command_id command, char *const *arguments, struct flags *f
 		count++;
 	build_grammar(command, &grammar);
 	optind = opterr = 0;
-	while (result == 0 &&
-	       (option = getopt_long(count, arguments, grammar.letters, grammar.options, NULL)) > 0) {
+	while (result == 0 && (option = getopt_long(count, arguments, grammar.letters,
+						    grammar.options, NULL)) > 0) {
 		if (option == '?' || option == ':')
 			return refuse_option(command, option, arguments[optind - 1], problem);
 		result = option == OPERAND ? add_operand(operands, optarg)

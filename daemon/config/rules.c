@@ -61,12 +61,14 @@ int rule_check(const struct rule *rule, struct problem *problem)
 				   "a rule has only one of include, exclude and match; start "
 				   "another with \"- \"");
 	if (!rule->include.count && !rule->exclude.count && !relabels)
-		return problem_set(problem, -EINVAL,
-				   "this rule does nothing; give it include, exclude, set or rename");
+		return problem_set(
+			problem, -EINVAL,
+			"this rule does nothing; give it include, exclude, set or rename");
 	for (size_t i = 0; i < rule->rename.count; i++)
 		if (text_ends_with(rule->rename.items[i], "="))
-			return problem_set(problem, -EINVAL,
-					   "rename needs a new key; to remove a label, set it to \"\"");
+			return problem_set(
+				problem, -EINVAL,
+				"rename needs a new key; to remove a label, set it to \"\"");
 	return 0;
 }
 

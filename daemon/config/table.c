@@ -223,12 +223,12 @@ const struct field setting_fields[] = {
 #define BACKEND_TEXT(member) BACKEND(#member, FIELD_TEXT, member)
 
 const struct field backend_fields[] = {
-	{ BACKEND_TEXT(type), "otlp, pyroscope, parca or datadog" },
+	{ BACKEND_TEXT(type), "otlp, pyroscope, parca or datadog", .traits = FIELD_IS_WORD },
 	{ BACKEND_TEXT(name), "in status, and of its cursor" },
 	{ BACKEND_TEXT(url), "the base URL", .traits = FIELD_IS_URL },
 	{ BACKEND_TEXT(path), "after the base, in place of the usual one", .traits = FIELD_IS_URL },
-	{ BACKEND_TEXT(protocol), "for OTLP, http or grpc" },
-	{ BACKEND_TEXT(compression), "for OTLP, gzip, zstd or none" },
+	{ BACKEND_TEXT(protocol), "for OTLP, http or grpc", .traits = FIELD_IS_WORD },
+	{ BACKEND_TEXT(compression), "for OTLP, gzip, zstd or none", .traits = FIELD_IS_WORD },
 	{ BACKEND("timeout", FIELD_DURATION, timeout_ns), "for one request",
 	  .minimum = MILLISECOND_NS, .maximum = HOUR_NS },
 	{ BACKEND("max_request_size", FIELD_SIZE, max_request_bytes), "larger batches are split",

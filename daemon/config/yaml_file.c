@@ -243,10 +243,11 @@ static int refuse_key(const struct walk *walk, const struct field *table, const 
 		char section[NEAREST_LONGEST];
 
 		if (field->type == FIELD_BACKEND_URL && text_equal(field->flag, key))
-			return refuse(walk, node->start_mark,
-				      "unknown key \"%s\"; did you mean \"backends: [{type: %s, url: "
-				      "URL}]\"?",
-				      key, key);
+			return refuse(
+				walk, node->start_mark,
+				"unknown key \"%s\"; did you mean \"backends: [{type: %s, url: "
+				"URL}]\"?",
+				key, key);
 		if (!field->key)
 			continue;
 		snprintf(section, sizeof(section), "%.*s", (int)strcspn(field->key, "."),
@@ -317,9 +318,10 @@ static int refuse_syntax(const struct walk *walk, const yaml_parser_t *parser, c
 			mark.line += text[i] == '\n';
 		return refuse(walk, mark, "%s; save the file as UTF-8 text", parser->problem);
 	}
-	return refuse(walk, mark,
-		      "this is not YAML: %s; indent with spaces, and quote values that hold *, : or #",
-		      parser->problem ?: "out of memory");
+	return refuse(
+		walk, mark,
+		"this is not YAML: %s; indent with spaces, and quote values that hold *, : or #",
+		parser->problem ?: "out of memory");
 }
 
 /* Before any tree is built, which for such files would take long. */
@@ -338,9 +340,10 @@ static int check_shape(const struct walk *walk, yaml_parser_t *parser, const cha
 
 		type = event.type;
 		aliases += type == YAML_ALIAS_EVENT;
-		anchors += (type == YAML_SCALAR_EVENT && event.data.scalar.anchor) ||
-			   (type == YAML_SEQUENCE_START_EVENT && event.data.sequence_start.anchor) ||
-			   (type == YAML_MAPPING_START_EVENT && event.data.mapping_start.anchor);
+		anchors +=
+			(type == YAML_SCALAR_EVENT && event.data.scalar.anchor) ||
+			(type == YAML_SEQUENCE_START_EVENT && event.data.sequence_start.anchor) ||
+			(type == YAML_MAPPING_START_EVENT && event.data.mapping_start.anchor);
 		depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
 		depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
 		yaml_event_delete(&event);

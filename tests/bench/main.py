@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, endurance, fuzz, impact, loads
+from bench import cost, endurance, fuzz, history, impact, loads
 from bench.meter import counting_bpf_time
 from support.program import NAMESPACES
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "tick": (impact.tick, 10, 499, [], "a 30-frame sample beside an empty tick"),
     "events": (impact.events, 10, 99, impact.EVENT_LOADS, "what off-cpu and alloc cost a workload"),
     "scale": (endurance.scale, 20, 499, endurance.DIMENSIONS, "cost at ten times the size"),
+    "history": (history.day, 59, 19, ["compile"], "queries over a day of batches"),
     "soak": (endurance.soak, 1800, 99, ["churn"], "memory and descriptors over a long run"),
     "fuzz": (fuzz.fuzz, 600, 0, fuzz.TARGETS, "each fuzzer under ASan and UBSan"),
 }
@@ -49,7 +50,7 @@ def parse_arguments():
     )
     options = parser.parse_args()
     options.run, seconds, frequency, known, _ = BENCHMARKS[options.benchmark]
-    if options.benchmark in ("perf", "soak"):
+    if options.benchmark in ("perf", "soak", "history"):
         allowed = list(loads.LOADS)
     else:
         allowed = known

@@ -126,7 +126,7 @@ class Daemon:
 @contextlib.contextmanager
 def daemon(*arguments, settings="", directory=None, prefix=(), **options):
     """
-    `hostprof run`, once it is ready. The arguments hold the selection, and beat the 200 ms interval.
+    `hostprof run`, once it is ready. The arguments hold the selection and beat those here.
     With the `directory` of an earlier one, it goes on with that store.
     """
     assert {"-p", "--cgroup"} & set(map(str, arguments)), "the host is not ours to profile"

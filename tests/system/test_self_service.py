@@ -173,6 +173,27 @@ def test_history_shows_each_caller_only_what_was_theirs(host):
     assert busy(host.call("/v1/profile?format=folded").folded) >= names
 
 
+def test_status_lists_runtimes_for_root_alone(host, tenant):
+    pid = host.shell.start("/usr/bin/python3", "-c", "while True: pass")
+    wait_for(lambda: pid in [found["pid"] for found in host.status()["runtimes"]], "Python")
+    status = json.loads(tenant.run(host.program, "status", "--json", "--socket", host.socket))
+    host.shell.attempt(f"kill {pid}; wait {pid}")
+    assert status["runtimes"] == [] and status["samples"]["taken"]
+
+
+def test_top_uses_the_socket_and_outlasts_one_recording(host, tenant):
+    settings = "socket: {max_duration: 1s, max_starts_per_minute: 1000}"
+    with daemon("-p", tenant.pid, settings=settings) as running:
+        top = f"{host.program} top --socket {running.socket}"
+        screen = host.public / "screen"
+        terminal = f"script -qfc 'stty rows 24 cols 100; {top}' {screen}"
+        tenant.start("sh", "-c", f"sleep {LONG} | TERM=xterm SHELL=/bin/sh {terminal}")
+        wait_for(lambda: screen.exists() and b"your processes" in screen.read_bytes(), "top")
+        for name in ("AAAAA", "ZZZZZ"):
+            with spinning(tenant, program(name)):
+                wait_for(lambda shown=name.encode(): shown in screen.read_bytes(), name)
+
+
 def test_a_recycled_pid_gives_nothing_of_its_new_owner():
     with launcher(*NAMESPACES) as root:
         inside = ["nsenter", "--target", only_child(root.pid), "--pid", "--mount"]

@@ -164,7 +164,7 @@ def test_a_backend_is_put_together_from_every_source(show):
     }
     assert re.search(r"type: otlp\n.*127.0.0.1:1.*\n.*protocol: grpc", show("", **otel))
     flags = ["--otlp", "http://127.0.0.1:2", "--backend-option", "compression=zstd"]
-    shown = show("backends: [{type: otlp, tenant: t}]", *flags, "--otlp=http://127.0.0.1:3", **otel)
+    shown = show("backends: [{type: OTLP, tenant: t}]", *flags, "--otlp=http://127.0.0.1:3", **otel)
     first, second = shown.split("type: otlp")[1:]
     assert all(part in first for part in (":2", "protocol: grpc", "zstd", "tenant: t"))
     assert ":3" in second and "tenant" not in second and "127.0.0.1:1" not in shown
