@@ -71,8 +71,10 @@ int sampler_open(const struct sampler_options *options, struct sampler **out,
 		 struct problem *problem)
 {
 	AUTO(sampler_free) struct sampler *sampler = calloc(1, sizeof(*sampler));
+	/* Unless given a file, libbpf 1.1 also searches modules' BTF, which takes CAP_SYS_ADMIN. */
+	const char *own_btf = access(KERNEL_BTF, R_OK) == 0 ? KERNEL_BTF : NULL;
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "hostprof",
-		    .btf_custom_path = options->btf_path);
+		    .btf_custom_path = options->btf_path ?: own_btf);
 	int cpus = libbpf_num_possible_cpus();
 	struct bpf_program *program;
 

@@ -6,6 +6,8 @@
 #include "capture/kernel_tables.h"
 #include "record.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 struct sampler;
 
 struct sampler_options {

@@ -120,6 +120,12 @@ const struct cause cause_lockdown = {
 		   "privilege lifts lockdown",
 };
 
+const struct cause cause_verifier = {
+	.name = "verifier",
+	.general = "report it as a bug, with the output of HOSTPROF_LOG_LEVEL=debug hostprof "
+		   "record -- true",
+};
+
 const struct cause cause_no_btf = {
 	.name = "no_btf",
 	.general = "pass --btf FILE with this very kernel's BTF (pahole "

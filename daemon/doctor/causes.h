@@ -16,6 +16,7 @@ extern const struct cause cause_memlock;
 extern const struct cause cause_memory;
 extern const struct cause cause_open_files;
 extern const struct cause cause_lockdown;
+extern const struct cause cause_verifier;
 extern const struct cause cause_no_btf;
 extern const struct cause cause_btf_hidden;
 extern const struct cause cause_no_event;

@@ -7,11 +7,11 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "capture/sampler.h"
 #include "doctor/causes.h"
 #include "doctor/trial.h"
 #include "symbols/kallsyms.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define OLDEST_KERNEL KERNEL_OF(5, 10, 0)
 #define FIRST_KERNEL_WITHOUT_MEMLOCK KERNEL_OF(5, 11, 0)
 #define FIRST_STRICT_PARANOIA 3 /* Debian's and Ubuntu's own levels */
@@ -140,7 +140,11 @@ static bool diagnose_bpf(const struct host *host, int error, struct finding *fin
 			finding, VERDICT_FAILED, &cause_lockdown,
 			"kernel lockdown is in confidentiality mode, in which BPF may not "
 			"read kernel memory");
-	return false;
+	return !basic && (error == -EACCES || error == -EINVAL || error == -E2BIG) &&
+	       finding_set(finding, VERDICT_FAILED, &cause_verifier,
+			   "the host allows BPF, but the verifier of Linux %s rejects hostprof's "
+			   "program",
+			   host->release);
 }
 
 static bool diagnose_perf(const struct host *host, int error, struct finding *finding)

@@ -25,9 +25,10 @@ static void survey_file(struct profiler *profiler, struct binary *binary, struct
 
 	/* Debug files are looked for only when a name is. */
 	struct image_info info = binary->info;
+	uint64_t middle = (info.code_start + info.code_end) / 2; /* the start may be a PLT stub */
 
-	if (binaries_ask(profiler->binaries, binary, ASK_NAMES, &info.code_start,
-			 sizeof(info.code_start), &answer) == 0 &&
+	if (binaries_ask(profiler->binaries, binary, ASK_NAMES, &middle, sizeof(middle), &answer) ==
+		    0 &&
 	    answer.size >= sizeof(info))
 		memcpy(&info, answer.data + answer.size - sizeof(info), sizeof(info));
 	file->has_unwind_data = info.has_unwind_data;

@@ -202,11 +202,8 @@ def debian_12():
         + attempt("security_module", "deny module perf_event_open")
         + attempt("no_event", options="-e cycles")
         + "echo integrity >/sys/kernel/security/lockdown\n"
-        + attempt(
-            "strict", "prlimit --memlock=65536 setpriv --bounding-set=-sys_admin,-sys_resource"
-        )
         + "echo 2 >/proc/sys/kernel/kptr_restrict\n"
-        + attempt("kptr_restrict")
+        + attempt("strict", f"prlimit --memlock=65536 {WITHOUT_ADMIN},-sys_resource")
         + "echo confidentiality >/sys/kernel/security/lockdown\n"
         + attempt("lockdown")
     )
@@ -228,10 +225,9 @@ def test_integrity_lockdown_little_locked_memory_and_no_admin_do_no_harm(debian_
 
 @pytest.mark.extended
 def test_hidden_kernel_addresses_cost_only_the_kernels_names(debian_12):
-    assert_works(debian_12, "kptr_restrict")
-    warnings = checks(debian_12.text("kptr_restrict.json"), "warning")
+    warnings = checks(debian_12.text("strict.json"), "warning")
     assert [check["cause"] for check in warnings] == ["kptr_restrict"]
-    assert debian_12.text("kptr_restrict.err").count("kptr_restrict") == 1
+    assert debian_12.text("strict.err").count("kptr_restrict") == 1
 
 
 @pytest.mark.extended
