@@ -62,11 +62,12 @@ WALK_FUNCTION int sample_open(__u64 task_address)
 
 static __always_inline struct sample_record *sample_begin(void)
 {
-	if (!sample_open((__u64)current_task()))
-		return 0;
-	struct scratch *scratch = this_scratch();
+	struct walk_space *space = sample_open((__u64)current_task()) ? walk_space() : 0;
 
-	return scratch ? &scratch->space.sample : 0;
+	if (!space)
+		return 0;
+	WALK_OPAQUE(space);
+	return &space->sample;
 }
 
 static __always_inline const struct runtime_record *runtime_of(struct task_struct *task)

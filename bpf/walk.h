@@ -11,7 +11,10 @@ WALK_INLINE struct walk_space *walk_space(void)
 {
 	struct scratch *scratch = this_scratch();
 
-	return scratch ? &scratch->space : 0;
+	if (!scratch)
+		return 0;
+	WALK_OPAQUE(scratch); /* or the offset is added before the check, which is refused */
+	return &scratch->space;
 }
 
 WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
