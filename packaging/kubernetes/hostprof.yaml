@@ -30,7 +30,7 @@ kind: ConfigMap
 metadata: {name: hostprof, namespace: hostprof}
 data:
   hostprof.yaml: |
-    # See docs/configuration.md. Without backends, profiles stay on each node.
+    # See docs/settings.md. Without backends, profiles stay on each node.
     {}
 ---
 apiVersion: apps/v1

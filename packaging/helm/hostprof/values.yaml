@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The settings file; see docs/configuration.md. A change restarts the pods.
+# The settings file; see docs/settings.md. A change restarts the pods.
 config: {}
 
 # A Secret whose keys appear as files in /etc/hostprof-credentials, for the `*_file` settings.
