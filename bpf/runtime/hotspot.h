@@ -341,6 +341,23 @@ WALK_INLINE int hotspot_leave_bare_stub(struct walk *walk, __u64 name)
 	return 1;
 }
 
+WALK_INLINE int hotspot_leave_linked_stub(struct walk *walk)
+{
+	__u64 link[2], end = walk->fp + sizeof(link);
+
+	if (!hotspot_on_stack(walk, walk->fp) || walk_read(link, sizeof(link), walk->fp))
+		return STOP_RUNTIME_FRAME;
+	/* The barrier at a method's entry pushes a mark before it saves the frame pointer. */
+	if (link[1] == ~0ULL) {
+		link[1] = walk_read_word(end);
+		end += 8;
+	}
+	if (!hotspot_in_cache(walk, link[1]) && !code_follows_call(ARCH_RETURN_ADDRESS(link[1])))
+		return STOP_RUNTIME_FRAME;
+	walk_return(walk, link[1], end, link[0]);
+	return STOP_NOT_YET;
+}
+
 /* A virtual thread resumes with its newest frames only, and the last of them returns to a stub. */
 WALK_INLINE int hotspot_leave_continuation(struct walk *walk)
 {
@@ -380,11 +397,7 @@ WALK_FUNCTION int hotspot_step_stub(void)
 	}
 	if (walk->interrupted && !in_call_stub && hotspot_leave_bare_stub(walk, name))
 		return STOP_NOT_YET;
-	if (!hotspot_on_stack(walk, walk->fp) ||
-	    !(hotspot_in_cache(walk, walk_read_word(walk->fp + 8)) ||
-	      code_follows_call(ARCH_RETURN_ADDRESS(walk_read_word(walk->fp + 8)))))
-		return STOP_RUNTIME_FRAME;
-	return walk_follow_frame_pointer(walk) ? STOP_RUNTIME_FRAME : STOP_NOT_YET;
+	return hotspot_leave_linked_stub(walk);
 }
 
 /* Fills hotspot_blob() for walk->pc, and says whether a blob is there. */

@@ -1,10 +1,12 @@
 """JDKs, and the Java programs that tests and benchmarks run on them."""
 
 import re
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
 
+from support import debian
 from support.paths import WORKLOADS
 from support.tools import build, cached, conda, digest, missing
 
@@ -19,6 +21,24 @@ def jdk(version):
         return DEBIAN_JDK if (DEBIAN_JDK / "bin/javac").exists() else missing("OpenJDK 17")
     prefix = conda(f"openjdk={version}")
     return prefix if version == 8 else prefix / "lib/jvm"
+
+
+def arm64_runtime():
+    """The home of Debian's Java 17 for arm64, without what the workload does not need."""
+
+    def unpack(directory):
+        with debian.Archive("bookworm", "arm64") as archive:
+            archive.unpack(directory, "openjdk-17-jre-headless", dependencies=False)
+        home = directory / "usr/lib/jvm/java-17-openjdk-arm64"
+        for link in list(filter(Path.is_symlink, home.rglob("*"))):
+            target = directory / str(link.readlink()).lstrip("/")
+            link.unlink()
+            if target.is_file():
+                shutil.copy(target, link)
+        shutil.rmtree(home / "legal")
+        home.rename(directory / "home")
+
+    return cached("java-17-arm64", unpack) / "home"
 
 
 def classes():

@@ -1,6 +1,7 @@
 """Profiles of the Java and .NET workloads, which play each scene on a thread of that name."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections import Counter
@@ -12,6 +13,9 @@ from support.pprof import Pprof
 from support.program import CONTAINER, hostprof, running
 
 FEWEST_SAMPLES = 30
+# Names are read from the live process, and these live for a second. On a crowded machine hostprof
+# needs a better priority than they have to get the CPU time that an idle one would give it.
+HEAD_START = 10
 
 
 @dataclass
@@ -47,12 +51,17 @@ def record_scenes(*selection, frequency=499):
     assert {"--", "-p"} & set(selection), "the host is not ours to profile"
     with tempfile.TemporaryDirectory() as scratch:
         output, stats = Path(scratch, "out.pprof"), Path(scratch, "stats.json")
-        hostprof("record", "-F", frequency, "-o", output, "--stats", stats, *selection)
+        options = ["-F", frequency, "-o", output, "--stats", stats, *selection]
+        hostprof("record", *options, preexec_fn=lambda: os.nice(-HEAD_START))
         return Scenes(Pprof.read(output), json.loads(stats.read_text()))
 
 
+def record_command(command, **options):
+    return record_scenes("--", "nice", "-n", HEAD_START, *command, **options)
+
+
 def record_in_container(command):
-    return record_scenes("--", *CONTAINER, *command)
+    return record_command([*CONTAINER, *command])
 
 
 def record_already_running(command):

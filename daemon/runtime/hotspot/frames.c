@@ -158,6 +158,7 @@ static bool name_compiled(const struct jvm *jvm, uint64_t nmethod, uint64_t offs
 	}
 	/* Checked last, so that it covers all that was read. */
 	return blob_is_live(jvm, nmethod) &&
+	       jvm_read(jvm, nmethod, VM_BLOB_HEADER_SIZE) == jvm->structs.sizes[VM_TYPE_NMETHOD] &&
 	       jvm_read(jvm, nmethod, VM_NMETHOD_COMPILE_ID) == compile_id;
 }
 

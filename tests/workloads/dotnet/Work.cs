@@ -147,6 +147,8 @@ public static class Work
     {
         switch (scene)
         {
+            // A rehearsal, so that the next scene's thread compiles nothing.
+            case "warm": Repeat(0.05, Step); break;
             case "chain": Repeat(seconds, Step); break;
             case "deep": Repeat(seconds, () => sink = Descend(500)); break;
             case "native": Repeat(seconds, Native.Call); break;

@@ -145,7 +145,9 @@ public class Work {
 
     static void play(String scene, double seconds) throws Exception {
         switch (scene) {
-            case "chain": repeat(seconds, Work::back); break;
+            // A rehearsal, so that the next scene's thread loads no classes.
+            case "warm":
+            case "chain": repeat(scene.equals("warm") ? 0.05 : seconds, Work::back); break;
             case "deep": repeat(seconds, () -> sink = descend(500)); break;
             case "lambda": repeat(seconds, () -> back()); break;
             case "unicode": repeat(seconds, Work::größe𝒳); break;
