@@ -40,8 +40,8 @@ const struct backend_type pyroscope_backend = {
 	/* It keeps the good part of a request that fails, which a retry would then count twice. */
 	.scope = SCOPE_SERVICE_EVENT,
 	.max_depth = 1000,
-	/* Of 30, with __name__ and __delta__. */
-	.max_process_labels = 24,
+	/* Of 30, with __name__, __delta__ and two that the server may add. */
+	.max_process_labels = 22,
 	.max_thread_labels = 4,
 	.max_label_value = 2048,
 	.labels_make_series = true,

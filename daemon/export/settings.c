@@ -143,7 +143,7 @@ static const char *find_conflict(const struct backend_settings *settings,
 		return "its tenant has a line break or a control character";
 	if (settings->max_request_bytes &&
 	    (settings->max_request_bytes < KIB || settings->max_request_bytes > 64 * MIB))
-		return "max_request_bytes must be from 1 KiB to 64 MiB";
+		return "max_request_size must be from 1 KiB to 64 MiB";
 	return NULL;
 }
 

@@ -245,7 +245,8 @@ static void decode_samples(struct decoder *decoder)
 
 		if (!is_going(decoder))
 			return;
-		sample.value = (int64_t)(rest + sample.count * profile->events[sample.event].period);
+		sample.value =
+			(int64_t)(rest + sample.count * profile->events[sample.event].period);
 		in->failed |= sample.count == INT64_MIN || sample.value == INT64_MIN;
 		profile_add_sample(profile, &sample);
 	}

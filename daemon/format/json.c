@@ -211,9 +211,9 @@ static void write_heading(const struct profile *profile, struct buffer *out)
 	/* In integers, since the locale may spell fractions with a comma. */
 	buffer_printf(out,
 		      "\"version\":1,\"start\":%llue-3,\"duration\":%llue-3,\"taken\":%" PRIu64
-		      ",\"lost\":%" PRIu64 ",\"kinds\":[",
+		      ",\"lost\":%" PRIu64 ",\"thinned\":%s,\"kinds\":[",
 		      profile->start_ns / MILLISECOND_NS, profile->duration_ns / MILLISECOND_NS,
-		      profile->taken, profile->lost);
+		      profile->taken, profile->lost, profile->thinned ? "true" : "false");
 	for (size_t i = 0; i < ARRAY_SIZE(kind_names); i++)
 		buffer_printf(out, "%s\"%s\"", i ? "," : "", kind_names[i]);
 	buffer_add_text(out, "],\"events\":[");

@@ -5,7 +5,10 @@
 #include "format/protobuf.h"
 #include "format/sample_type.h"
 
-enum { DATA_RESOURCE_PROFILES = 1, DATA_DICTIONARY };
+enum {
+	DATA_RESOURCE_PROFILES = 1,
+	DATA_DICTIONARY
+};
 enum {
 	TABLE_MAPPINGS = 1,
 	TABLE_LOCATIONS,
@@ -15,10 +18,21 @@ enum {
 	TABLE_ATTRIBUTES,
 	TABLE_STACKS,
 };
-enum { RESOURCE_PROFILES_RESOURCE = 1, RESOURCE_PROFILES_SCOPES };
-enum { RESOURCE_ATTRIBUTES = 1 };
-enum { SCOPE_PROFILES_SCOPE = 1, SCOPE_PROFILES_PROFILES };
-enum { SCOPE_NAME = 1, SCOPE_VERSION };
+enum {
+	RESOURCE_PROFILES_RESOURCE = 1,
+	RESOURCE_PROFILES_SCOPES
+};
+enum {
+	RESOURCE_ATTRIBUTES = 1
+};
+enum {
+	SCOPE_PROFILES_SCOPE = 1,
+	SCOPE_PROFILES_PROFILES
+};
+enum {
+	SCOPE_NAME = 1,
+	SCOPE_VERSION
+};
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
 	PROFILE_SAMPLES,
@@ -27,13 +41,37 @@ enum {
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
 };
-enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES, SAMPLE_VALUES = 4 };
-enum { STACK_LOCATIONS = 1 };
-enum { MAPPING_END = 2, MAPPING_FILE = 4, MAPPING_ATTRIBUTES };
-enum { LOCATION_MAPPING = 1, LOCATION_ADDRESS, LOCATION_LINES, LOCATION_ATTRIBUTES };
-enum { FUNCTION_NAME = 1, FUNCTION_FILE = 3 };
-enum { PAIR_KEY = 1, PAIR_VALUE };
-enum { ANY_TEXT = 1, ANY_INTEGER = 3 };
+enum {
+	SAMPLE_STACK = 1,
+	SAMPLE_ATTRIBUTES,
+	SAMPLE_VALUES = 4
+};
+enum {
+	STACK_LOCATIONS = 1
+};
+enum {
+	MAPPING_END = 2,
+	MAPPING_FILE = 4,
+	MAPPING_ATTRIBUTES
+};
+enum {
+	LOCATION_MAPPING = 1,
+	LOCATION_ADDRESS,
+	LOCATION_LINES,
+	LOCATION_ATTRIBUTES
+};
+enum {
+	FUNCTION_NAME = 1,
+	FUNCTION_FILE = 3
+};
+enum {
+	PAIR_KEY = 1,
+	PAIR_VALUE
+};
+enum {
+	ANY_TEXT = 1,
+	ANY_INTEGER = 3
+};
 
 /* The values of profile.frame.type. */
 static const char *const frame_types[FRAME_KIND_COUNT] = {
@@ -141,7 +179,8 @@ static void write_profile(struct writer *writer, struct sample_range range,
 	if (!text_equal(type->value, "off_cpu")) {
 		tables_write_value_type(&writer->tables, PROFILE_PERIOD_TYPE, type->period,
 					type->unit, out);
-		pb_add_number(out, PROFILE_PERIOD, profile->events[range.samples->event].period);
+		pb_add_number(out, PROFILE_PERIOD,
+			      MAX(profile->events[range.samples->event].period, 1));
 	}
 	pb_end(out, message);
 }

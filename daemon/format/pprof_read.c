@@ -254,7 +254,8 @@ static void read_location(struct parser *parser, struct reader message)
 	if (!location.line_count)
 		name_by_address(profile, &location);
 
-	const struct profile_function *inner = profile_function(profile, location.lines[0].function);
+	const struct profile_function *inner =
+		profile_function(profile, location.lines[0].function);
 
 	classify_frame(profile_string(profile, inner->name), &location);
 	add_id(parser, &parser->location_ids, fields[LOCATION_ID],
@@ -476,7 +477,8 @@ int pprof_read(const void *data, size_t size, struct profile **out, struct probl
 	if (parser.profile->failed)
 		return problem_set(problem, -ENOMEM, "%m");
 	if (parser.fault)
-		return problem_set(problem, -EBADMSG, "not a valid pprof profile: %s", parser.fault);
+		return problem_set(problem, -EBADMSG, "not a valid pprof profile: %s",
+				   parser.fault);
 	*out = TAKE_PTR(parser.profile);
 	return 0;
 }

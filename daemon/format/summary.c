@@ -244,6 +244,8 @@ static void write_heading(const struct profile *profile, const struct format_opt
 		buffer_printf(out, "%" PRIu64 " samples taken, %" PRIu64 " lost (%.1f%%)\n",
 			      profile->taken, profile->lost,
 			      percent((double)profile->lost, (double)profile->taken));
+	if (profile->thinned)
+		buffer_add_text(out, "Thinned out to fit in memory: small shares are estimates\n");
 }
 
 int summary_write(const struct profile *profile, const struct format_options *options,

@@ -4,8 +4,14 @@
 #include "base/text.h"
 #include "format/protobuf.h"
 
-enum { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum {
+	VALUE_TYPE_TYPE = 1,
+	VALUE_TYPE_UNIT
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER
+};
 
 uint32_t tables_number(struct tables *tables, struct numbering *numbering, uint32_t number)
 {
@@ -47,9 +53,9 @@ void tables_write_strings(const struct tables *tables, unsigned field, struct bu
 		uint32_t number = tables->strings.used[i];
 
 		pb_add_text(out, field,
-			    number < own->count ?
-				    intern_get(own, number, NULL) :
-				    intern_get(&tables->other_strings, number - own->count, NULL));
+			    number < own->count ? intern_get(own, number, NULL)
+						: intern_get(&tables->other_strings,
+							     number - own->count, NULL));
 	}
 }
 
@@ -84,8 +90,9 @@ void tables_write_lines(struct tables *tables, unsigned field,
 	for (size_t i = 0; i < location->line_count; i++) {
 		size_t line = pb_begin(out, field);
 
-		pb_add_number(out, LINE_FUNCTION,
-			      tables_number(tables, &tables->functions, location->lines[i].function));
+		pb_add_number(
+			out, LINE_FUNCTION,
+			tables_number(tables, &tables->functions, location->lines[i].function));
 		pb_add_number(out, LINE_NUMBER, location->lines[i].line);
 		pb_end(out, line);
 	}

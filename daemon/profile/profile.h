@@ -63,6 +63,7 @@ struct profile {
 	size_t sample_count, sample_capacity;
 	struct intern strings, mappings, functions, locations, stacks, label_sets;
 	struct intern sample_keys;
+	bool thinned; /* to save memory, some light stacks stand for others; see select.h */
 	bool failed;
 };
 

@@ -8,7 +8,7 @@
 #include "profile/importer.h"
 
 #define MAX_KEY_SIZE 512
-#define OVERFLOW_FRAME INCOMPLETE_PREFIX "query too large]"
+#define THRESHOLD_ROUNDS 8
 
 struct condition {
 	char key[MAX_KEY_SIZE];
@@ -86,20 +86,25 @@ bool profile_filter_takes(const struct profile_filter *filter, const struct prof
 	for (size_t i = 0; i < filter->where_count; i++) {
 		if (!parse_condition(filter->where[i], &condition))
 			return false;
-		if (condition.negated ?
-			    value_matches(&condition, profile, sample) :
-			    !any_alternative_matches(filter, condition.key, profile, sample))
+		if (condition.negated
+			    ? value_matches(&condition, profile, sample)
+			    : !any_alternative_matches(filter, condition.key, profile, sample))
 			return false;
 	}
 	return !filter->allow || filter->allow(filter->allow_context, profile, sample);
 }
 
+struct merged_event {
+	struct profile *state; /* of a live event: the latest, and the time that it is of */
+	int64_t threshold;     /* lighter samples are bundled; 0 until memory runs short */
+};
+
 struct profile_merger {
 	struct profile_filter filter;
 	struct profile *sum;
-	/* By event of the sum: the latest state of each live one, and the time that it is of. */
-	struct profile **states;
-	size_t state_capacity;
+	struct merged_event *events; /* as those of the sum */
+	size_t event_capacity;
+	unsigned short random[3];
 };
 
 int profile_merger_new(const struct profile_filter *filter, struct profile_merger **out)
@@ -108,6 +113,8 @@ int profile_merger_new(const struct profile_filter *filter, struct profile_merge
 
 	if (!merger || profile_new(&merger->sum) < 0)
 		return -ENOMEM;
+	/* Any seed will do, and a fixed one gives the same answer to the same query. */
+	memset(merger->random, 0x5a, sizeof(merger->random));
 	if (filter)
 		merger->filter = *filter;
 	*out = TAKE_PTR(merger);
@@ -118,9 +125,9 @@ void profile_merger_free(struct profile_merger *merger)
 {
 	if (!merger)
 		return;
-	for (size_t i = 0; i < merger->state_capacity; i++)
-		profile_free(merger->states[i]);
-	free(merger->states);
+	for (size_t i = 0; i < merger->event_capacity; i++)
+		profile_free(merger->events[i].state);
+	free(merger->events);
 	profile_free(merger->sum);
 	free(merger);
 }
@@ -136,51 +143,124 @@ static void cover_time(struct profile *to, const struct profile *from)
 	to->duration_ns = end - to->start_ns;
 }
 
-/* Keeps a sample's weight, and its process if that is known already, but adds no new stack. */
-static void add_overflow(struct importer *importer, struct profile_sample sample, uint32_t event)
+static int64_t weight_of(const struct profile_sample *sample)
 {
-	struct profile *to = importer->to;
-	uint32_t mark = profile_add_frame(to, FRAME_MARK, OVERFLOW_FRAME);
-	const char *name = profile_sample_label(importer->from, &sample, LABEL_PROCESS) ?: "";
-	int known_name = intern_find(&to->strings, name, strlen(name));
-	struct profile_label label = { profile_add_string(to, LABEL_PROCESS), known_name };
-
-	sample.event = event;
-	sample.stack = profile_add_stack(to, &mark, 1);
-	sample.process = profile_add_label_set(to, &label, known_name > 0);
-	sample.thread = 0;
-	profile_add_sample(to, &sample);
+	return llabs(sample->value ?: sample->count);
 }
 
-static int add_event_samples(const struct profile_filter *filter, struct profile *to,
-			     const struct profile *from, uint32_t event)
+/*
+ * Light samples are gathered into bundles that reach the threshold, and one of each, drawn by
+ * weight, stands for it. So totals stay exact, and every stack keeps its expected weight.
+ */
+static int add_event_samples(struct profile_merger *merger, const struct profile_filter *filter,
+			     struct profile *to, const struct profile *from, uint32_t event,
+			     int64_t threshold)
 {
 	AUTO_CLEAR(importer_clear)
 	struct importer importer = { .to = to,
 				     .from = from,
 				     .drop_private_labels = true,
 				     .keep_labels = filter->keep_labels };
-	uint32_t own_event = profile_add_event(to, profile_string(from, from->events[event].name),
-					       from->events[event].period);
+	struct profile_sample bundle = {};
+	int64_t gathered = 0;
 
 	for (size_t i = 0; i < from->sample_count; i++) {
 		const struct profile_sample *sample = &from->samples[i];
+		int64_t weight = weight_of(sample);
 
 		if (sample->event != event || !profile_filter_takes(filter, from, sample))
 			continue;
-		if (!filter->max_memory || profile_memory(to) < filter->max_memory)
+		if (weight >= threshold) {
 			import_sample(&importer, sample);
-		else
-			add_overflow(&importer, *sample, own_event);
+			continue;
+		}
+
+		int64_t count = saturating_sum(bundle.count, sample->count);
+		int64_t value = saturating_sum(bundle.value, sample->value);
+
+		gathered = saturating_sum(gathered, weight);
+		if (erand48(merger->random) * (double)gathered < (double)weight)
+			bundle = *sample;
+		bundle.count = count;
+		bundle.value = value;
+		if (gathered >= threshold) {
+			import_sample(&importer, &bundle);
+			bundle = (struct profile_sample){};
+			gathered = 0;
+		}
 	}
+	if (gathered)
+		import_sample(&importer, &bundle);
 	return profile_status(to);
+}
+
+/* The threshold that leaves about half of an event's samples. */
+static int64_t halving_threshold(const struct profile *profile, uint32_t event)
+{
+	double threshold = 0x1p62;
+
+	for (int round = 0; round < THRESHOLD_ROUNDS; round++) {
+		double light_weight = 0, places = 0;
+
+		for (size_t i = 0; i < profile->sample_count; i++) {
+			double weight = (double)weight_of(&profile->samples[i]);
+
+			if (profile->samples[i].event != event)
+				continue;
+			places += weight < threshold ? 0.5 : -0.5;
+			light_weight += weight < threshold ? weight : 0;
+		}
+		if (places > 0)
+			threshold = MIN(threshold, light_weight / places);
+	}
+	return threshold < 0x1p62 ? (int64_t)threshold + 1 : 0;
+}
+
+static int thin_out(struct profile_merger *merger)
+{
+	static const struct profile_filter everything;
+	const struct profile *sum = merger->sum;
+	AUTO(profile_free) struct profile *thin = NULL;
+	int error = profile_new(&thin);
+
+	for (size_t i = 0; i < sum->event_count && error == 0; i++) {
+		int64_t *threshold = &merger->events[i].threshold,
+			halving = halving_threshold(sum, i);
+
+		*threshold = MAX(*threshold, halving);
+		profile_add_event(thin, profile_string(sum, sum->events[i].name),
+				  sum->events[i].period);
+		error = add_event_samples(merger, &everything, thin, sum, i, *threshold);
+	}
+	if (error < 0)
+		return error;
+	cover_time(thin, sum);
+	thin->taken = sum->taken;
+	thin->lost = sum->lost;
+	thin->thinned = true;
+	profile_free(merger->sum);
+	merger->sum = TAKE_PTR(thin);
+	return 0;
+}
+
+static int keep_within_memory(struct profile_merger *merger)
+{
+	size_t limit = merger->filter.max_memory, before = SIZE_MAX;
+	int error = 0;
+
+	while (error == 0 && limit && profile_memory(merger->sum) > limit &&
+	       merger->sum->sample_count < before) {
+		before = merger->sum->sample_count;
+		error = thin_out(merger);
+	}
+	return error;
 }
 
 /*
  * A later state replaces an earlier one, while states of one time, as from several hosts, add up.
  * Going by a profile's middle keeps neighbours that overlap by a moment apart.
  */
-static int add_state(const struct profile_filter *filter, struct profile **state,
+static int add_state(struct profile_merger *merger, struct profile **state,
 		     const struct profile *from, uint32_t event)
 {
 	uint64_t middle = from->start_ns + from->duration_ns / 2;
@@ -192,7 +272,7 @@ static int add_state(const struct profile_filter *filter, struct profile **state
 	if (!*state && profile_new(state) < 0)
 		return -ENOMEM;
 	cover_time(*state, from);
-	return add_event_samples(filter, *state, from, event);
+	return add_event_samples(merger, &merger->filter, *state, from, event, 0);
 }
 
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile)
@@ -203,6 +283,7 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 	cover_time(sum, profile);
 	sum->taken += profile->taken;
 	sum->lost += profile->lost;
+	sum->thinned |= profile->thinned;
 	for (size_t i = 0; i < profile->event_count && error == 0; i++) {
 		const char *name = profile_string(profile, profile->events[i].name);
 
@@ -211,14 +292,15 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 
 		size_t event = profile_add_event(sum, name, profile->events[i].period);
 
-		if (!event_meaning(name).live)
-			error = add_event_samples(&merger->filter, sum, profile, i);
-		else if (ARRAY_RESERVE(merger->states, merger->state_capacity, event + 1) < 0)
+		if (ARRAY_RESERVE(merger->events, merger->event_capacity, event + 1) < 0)
 			error = -ENOMEM;
+		else if (event_meaning(name).live)
+			error = add_state(merger, &merger->events[event].state, profile, i);
 		else
-			error = add_state(&merger->filter, &merger->states[event], profile, i);
+			error = add_event_samples(merger, &merger->filter, sum, profile, i,
+						  merger->events[event].threshold);
 	}
-	return error;
+	return error < 0 ? error : keep_within_memory(merger);
 }
 
 static int add_all(struct profile *to, const struct profile *from, int sign)
@@ -241,9 +323,9 @@ static int add_all(struct profile *to, const struct profile *from, int sign)
 
 int profile_merger_finish(struct profile_merger *merger, struct profile **out)
 {
-	for (size_t i = 0; i < merger->state_capacity; i++)
-		if (merger->states[i])
-			add_all(merger->sum, merger->states[i], 1);
+	for (size_t i = 0; i < merger->event_capacity; i++)
+		if (merger->events[i].state)
+			add_all(merger->sum, merger->events[i].state, 1);
 	if (merger->sum->failed)
 		return -ENOMEM;
 	*out = TAKE_PTR(merger->sum);
@@ -272,6 +354,7 @@ int profile_difference(const struct profile *profile, const struct profile *base
 	cover_time(difference, profile);
 	difference->taken = profile->taken;
 	difference->lost = profile->lost;
+	difference->thinned = profile->thinned || base->thinned;
 	*out = TAKE_PTR(difference);
 	return 0;
 }

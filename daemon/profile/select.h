@@ -24,8 +24,8 @@ struct profile_filter {
 	/* When not NULL, the only labels that the result has, up to a NULL: it is far smaller. */
 	const char *const *keep_labels;
 	/*
-	 * When not 0, the bytes at which the result stops growing. Further stacks then count under
-	 * "[incomplete: query too large]", so totals stay right.
+	 * When not 0, the bytes beyond which the result is thinned out: it becomes a fair sample of
+	 * the light stacks, with exact totals. Thinning briefly takes about as much again.
 	 */
 	size_t max_memory;
 };

@@ -32,7 +32,7 @@ struct store {
 	pthread_mutex_t append_lock; /* taken before `lock` */
 	uint64_t unchecked_below;
 
-	pthread_mutex_t lock; /* of the rest; never held during I/O */
+	pthread_mutex_t lock;  /* of the rest; never held during I/O */
 	struct entry *entries; /* by number */
 	size_t count, capacity;
 	struct batch_name set_aside[MAX_SET_ASIDE + 1]; /* by number */
@@ -332,7 +332,8 @@ static int write_durably(struct store *store, const struct batch_name *name,
 	if (error < 0)
 		unlinkat(directory, UNFINISHED_FILE, 0);
 	else if (fsync(directory) < 0)
-		log_warning("cannot sync %s: %m; a power cut may cost its last batches", store->path);
+		log_warning("cannot sync %s: %m; a power cut may cost its last batches",
+			    store->path);
 	return error;
 }
 
@@ -360,9 +361,9 @@ int store_append(struct store *store, uint64_t start_ns, uint64_t duration_ns, c
 	pthread_mutex_unlock(&store->append_lock);
 	if (error < 0)
 		return problem_set(problem, error, "cannot store a batch in %s: %m%s", store->path,
-				   error == -ENOSPC || error == -EDQUOT ?
-					   "; free some space, or lower the store's size limit" :
-					   "");
+				   error == -ENOSPC || error == -EDQUOT
+					   ? "; free some space, or lower the store's size limit"
+					   : "");
 	return 0;
 }
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, endurance, fuzz, history, impact, loads
+from bench import cost, endurance, fuzz, history, impact, loads, traffic
 from bench.meter import counting_bpf_time
 from support.program import NAMESPACES
 
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "scale": (endurance.scale, 20, 499, endurance.DIMENSIONS, "cost at ten times the size"),
     "history": (history.day, 59, 19, ["compile"], "queries over a day of batches"),
     "soak": (endurance.soak, 1800, 99, ["churn"], "memory and descriptors over a long run"),
+    "traffic": (traffic.traffic, 55, 76, ["mixed"], "bytes stored and sent; needs Go"),
     "fuzz": (fuzz.fuzz, 600, 0, fuzz.TARGETS, "each fuzzer under ASan and UBSan"),
 }
 
@@ -50,7 +51,7 @@ def parse_arguments():
     )
     options = parser.parse_args()
     options.run, seconds, frequency, known, _ = BENCHMARKS[options.benchmark]
-    if options.benchmark in ("perf", "soak", "history"):
+    if options.benchmark in ("perf", "soak", "history", "traffic"):
         allowed = list(loads.LOADS)
     else:
         allowed = known

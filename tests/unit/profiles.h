@@ -20,8 +20,8 @@ static inline uint32_t random_below(uint64_t *seed, uint32_t limit)
 
 static inline uint32_t random_location(struct profile *profile, uint64_t *seed)
 {
-	static const char *const stems[] = { "work", "a;b c", "line\nbreak", "caf\xc3\xa9",
-					     "bad\xff", "\x1b[31m" };
+	static const char *const stems[] = { "work",        "a;b c",   "line\nbreak",
+					     "caf\xc3\xa9", "bad\xff", "\x1b[31m" };
 	static const uint8_t kinds[] = { FRAME_NATIVE, FRAME_KERNEL, FRAME_JAVA, FRAME_PYTHON };
 	struct profile_location location = { .kind = kinds[random_below(seed, ARRAY_SIZE(kinds))] };
 	char name[64];
@@ -29,9 +29,9 @@ static inline uint32_t random_location(struct profile *profile, uint64_t *seed)
 	location.line_count = 1 + random_below(seed, 3);
 	if (location.kind == FRAME_NATIVE) {
 		location.address = (uint64_t)random_below(seed, 1000) << random_below(seed, 30);
-		location.mapping = random_below(seed, 2) ?
-					   profile_add_mapping(profile, "/bin/app", "00ff") :
-					   profile_add_mapping(profile, "/lib/libc.so.6", "");
+		location.mapping = random_below(seed, 2)
+					   ? profile_add_mapping(profile, "/bin/app", "00ff")
+					   : profile_add_mapping(profile, "/lib/libc.so.6", "");
 	}
 	for (size_t i = 0; i < location.line_count; i++) {
 		const char *stem = stems[random_below(seed, ARRAY_SIZE(stems))];
@@ -93,8 +93,8 @@ static inline struct profile *random_profile(uint64_t seed, size_t event_count, 
 					   LABEL_PID, random_below(&seed, 2) ? "7" : "8");
 		sample.thread = LABEL_SET(profile, LABEL_THREAD, names[random_below(&seed, 2)]);
 		sample.count = 1 + random_below(&seed, 300);
-		sample.value = sample.event == 3 ? sample.count :
-						   (int64_t)random_below(&seed, INT32_MAX) << 8;
+		sample.value = sample.event == 3 ? sample.count
+						 : (int64_t)random_below(&seed, INT32_MAX) << 8;
 		profile_add_sample(profile, &sample);
 	}
 	assert_int_equal(profile_status(profile), 0);

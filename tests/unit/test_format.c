@@ -76,7 +76,8 @@ static void pprof_holds_all_but_the_private_labels(void **state)
 		assert_int_equal(profile_select(profile, NULL, &public), 0);
 		assert_int_equal(format_read(file.data, file.size, NULL, &read, NULL), 0);
 		assert_int_equal(digest_of(read), digest_of(public));
-		assert_int_equal(format_read(file.data, file.size - 9, NULL, &read, NULL), -EBADMSG);
+		assert_int_equal(format_read(file.data, file.size - 9, NULL, &read, NULL),
+				 -EBADMSG);
 	}
 }
 
@@ -144,11 +145,13 @@ static void a_difference_leaves_out_what_is_equal(void **state)
 
 static void the_summary_counts_recursion_once(void **state)
 {
-	AUTO(profile_free) struct profile *profile = from_text("p;f;f;g 3\np;[incomplete: x];f 1\n");
+	AUTO(profile_free)
+	struct profile *profile = from_text("p;f;f;g 3\np;[incomplete: x];f 1\n");
 	AUTO_CLEAR(buffer_clear) struct buffer summary = written("text", profile, NULL);
 
 	assert_non_null(strstr(buffer_text(&summary), "4 samples, 75.0% in whole stacks"));
-	assert_non_null(strstr(buffer_text(&summary), "25.0%          1    100.0%          4  f\n"));
+	assert_non_null(
+		strstr(buffer_text(&summary), "25.0%          1    100.0%          4  f\n"));
 }
 
 static void folded_stacks_refuse_two_events(void **state)

@@ -9,6 +9,7 @@ import { hashOf, printable } from "./text.js";
  * @property {number} duration
  * @property {number} taken
  * @property {number} lost
+ * @property {boolean} thinned some light stacks stand for others
  * @property {{name: string, unit: import("./text.js").Unit, live: boolean}[]} events
  * @property {string[]} kinds
  * @property {string[]} strings

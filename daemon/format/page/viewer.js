@@ -87,13 +87,14 @@ export class Viewer {
   }
 
   /** @param {Profile} profile */
-  #summarise({ start, duration, taken, lost }) {
+  #summarise({ start, duration, taken, lost, thinned }) {
     const { total, baseTotal, samples, incomplete } = this.#stacks;
     const parts = [element("b", {}, amount(total, this.#unit))];
     const say = (/** @type {string} */ text) => parts.push(element("span", {}, text));
     if (this.#look.comparing)
       say(`${change(total - baseTotal, this.#unit)} against ${amount(baseTotal, this.#unit)}`);
     say(`${samples.toLocaleString()} samples`);
+    if (thinned) say("thinned out: small shares are estimates");
     if (start) say(period(start, start + duration));
     const cut = [...incomplete.values()].reduce((sum, value) => sum + value, 0);
     if (cut) {
