@@ -56,8 +56,12 @@ const cases = {
   },
 
   worker() {
-    const source = `require(${JSON.stringify(`${__dirname}/chain.js`)}).run(${seconds})`;
-    new Worker(source, { eval: true });
+    const source = `require(${JSON.stringify(`${__dirname}/chain.js`)}).run(${seconds});
+      require("node:worker_threads").parentPort.postMessage("done");
+      setInterval(() => {}, 1000);`;
+    const worker = new Worker(source, { eval: true });
+    // It stays alive, as a service's would, while the main thread reaches its exit.
+    worker.on("message", () => process.emit("exit") || process.exit());
   },
 
   names() {
