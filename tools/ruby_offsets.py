@@ -45,7 +45,7 @@ MEMBERS = {
     "body_lines": f"{BODY}, insns_info.body",
     "body_line_count": f"{BODY}, insns_info.size",
     "body_line_index": f"{BODY}, insns_info.succ_index_table",
-    "string_data": "struct RString, as.heap.ptr",
+    "string_embedded": "struct RString, as.embed.ary",
     "array_length": "struct RArray, as.heap.len",
     "array_data": "struct RArray, as.heap.ptr",
     "array_embedded": "struct RArray, as.ary",
@@ -65,8 +65,6 @@ CONSTANTS = {
 def expressions(version: int) -> dict[str, str]:
     """For each field of struct ruby_offsets, its value in C."""
     members, constants = dict(MEMBERS), dict(CONSTANTS)
-    members["string_length"] = f"struct RString, {'len' if version >= 303 else 'as.heap.len'}"
-    members["string_embedded"] = "struct RString, as.embed.ary"
     if version == 301:
         constants["string_length_mask"] = "RSTRING_EMBED_LEN_MASK"
         members["class_extension"] = "struct RClass, ptr"

@@ -16,6 +16,7 @@
 #define RUBY_LINK_FLAGS 3ULL
 
 #define RUBY_MOST_NESTED_BLOCKS 16
+#define RUBY_LARGEST_STACK (1ULL << 32)
 #define RUBY_JIT_FRAME_WORDS 24
 
 /* What lies at and below an environment pointer. */
@@ -72,7 +73,7 @@ WALK_INLINE int ruby_push_iseq(struct ruby_walk *state, const struct ruby_layout
 			       __u64 iseq, __u64 pc, __u32 flags)
 {
 	const struct ruby_offsets *offsets = &layout->offsets;
-	__u64 body = walk_read_word(iseq + offsets->iseq_body), position, cookie;
+	__u64 body = walk_read_word(iseq + offsets->iseq_body), position, cookie, deep;
 
 	if (walk_read_head(&state->head, layout->body_size, body))
 		return STOP_RUNTIME_FRAME;
@@ -80,9 +81,13 @@ WALK_INLINE int ruby_push_iseq(struct ruby_walk *state, const struct ruby_layout
 	position = (pc - head_word(&state->head, offsets->body_code)) / 8;
 	if (position > head_u32(&state->head, offsets->body_words) || position > RUBY_POSITION_MASK)
 		position = RUBY_POSITION_MASK;
-	cookie = ruby_cookie(offsets, body, &state->head);
-	return interpreter_push(cookie << RUBY_COOKIE_SHIFT | position, iseq, state->owner,
-				flags & RUBY_FRAME_FINISH ? INTERPRETER_ENTRY : 0);
+	deep = cookie = ruby_shallow_cookie(offsets, body, &state->head);
+	if (ruby_deepen_cookie(&deep, offsets, &state->head, interpreter_read_target, 0))
+		position |= RUBY_SHALLOW_COOKIE;
+	else
+		cookie = deep;
+	return interpreter_push((__u64)(__u32)cookie << RUBY_COOKIE_SHIFT | position, iseq,
+				state->owner, flags & RUBY_FRAME_FINISH ? INTERPRETER_ENTRY : 0);
 }
 
 WALK_FUNCTION int ruby_take_frame(void)
@@ -141,7 +146,8 @@ WALK_FUNCTION int ruby_try_context(__u64 address)
 	thread = head_word(&state->head, offsets->context_thread);
 	state->frame = head_word(&state->head, offsets->context_frame);
 	state->end = stack + 8 * head_word(&state->head, offsets->context_stack_words);
-	return state->frame > stack && state->frame < state->end &&
+	return state->end - stack < RUBY_LARGEST_STACK && state->frame > stack &&
+	       state->frame < state->end &&
 	       (state->end - state->frame) % offsets->frame_size == 0 &&
 	       walk_read_word(thread + offsets->thread_context) == context;
 }

@@ -57,7 +57,7 @@ static void try_ruby(struct memory *memory, struct input *input, struct frame_na
 	ruby_reader_start(&reader, memory, offsets);
 	reader.symbols = input->global;
 	head_read(&body, reader.layout.body_size, address, script_read_memory, memory);
-	cookie = ruby_cookie(offsets, address, &body);
+	cookie = (uint32_t)ruby_shallow_cookie(offsets, address, &body);
 	input->frame.tag = cookie << RUBY_COOKIE_SHIFT | (input->frame.tag & 0xffffff);
 	ruby_name_frame(&reader, &input->frame, names);
 	script_cache_clear(&reader.cache);

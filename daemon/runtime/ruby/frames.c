@@ -9,11 +9,16 @@ static bool read_sampled_body(const struct ruby_reader *reader, const struct scr
 {
 	const struct ruby_offsets *offsets = &reader->layout.offsets;
 	uint64_t address = memory_u64(reader->memory, key->first + offsets->iseq_body);
+	__u64 cookie;
 
-	return (ruby_flags(reader, key->first) & RUBY_INTERNAL_TYPE_MASK) == offsets->iseq_type &&
-	       !head_read(body, reader->layout.body_size, address, script_read_memory,
-			  reader->memory) &&
-	       ruby_cookie(offsets, address, body) == key->cookie >> RUBY_COOKIE_SHIFT;
+	if ((ruby_flags(reader, key->first) & RUBY_INTERNAL_TYPE_MASK) != offsets->iseq_type ||
+	    head_read(body, reader->layout.body_size, address, script_read_memory, reader->memory))
+		return false;
+	cookie = ruby_shallow_cookie(offsets, address, body);
+	if (!(key->cookie & RUBY_SHALLOW_COOKIE) &&
+	    ruby_deepen_cookie(&cookie, offsets, body, script_read_memory, reader->memory))
+		return false;
+	return (uint32_t)cookie == key->cookie >> RUBY_COOKIE_SHIFT;
 }
 
 /* As in a backtrace from 3.4: "block in " and the like, the owner, and the method. */

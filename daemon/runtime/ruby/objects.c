@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "runtime/ruby/reader.h"
 
-/* A string with this flag has its bytes elsewhere; an array with it has its entries inside. */
-#define STORAGE_FLAG (1U << 13)
 #define OBJECT_CLASS 8
 #define SMALLEST_POINTER 4096
 
@@ -36,25 +34,26 @@ void ruby_reader_start(struct ruby_reader *reader, struct memory *memory,
 	};
 }
 
-uint64_t ruby_flags(const struct ruby_reader *reader, uint64_t value)
+static bool is_pointer(uint64_t value)
 {
-	return value < SMALLEST_POINTER || value % 8 ? 0 : memory_u64(reader->memory, value);
+	return value >= SMALLEST_POINTER && value % 8 == 0;
 }
 
-static uint64_t bits_under(uint64_t flags, uint32_t mask)
+uint64_t ruby_flags(const struct ruby_reader *reader, uint64_t value)
 {
-	return (flags & mask) >> __builtin_ctz(mask);
+	return is_pointer(value) ? memory_u64(reader->memory, value) : 0;
 }
 
 uint64_t ruby_array_entry(const struct ruby_reader *reader, uint64_t array, uint64_t index)
 {
 	const struct ruby_offsets *offsets = &reader->layout.offsets;
 	uint64_t flags = ruby_flags(reader, array), entries = array + offsets->array_embedded;
-	uint64_t length = bits_under(flags, offsets->array_length_mask);
+	uint64_t length =
+		(flags & offsets->array_length_mask) >> __builtin_ctz(offsets->array_length_mask);
 
 	if ((flags & RUBY_TYPE_MASK) != RUBY_ARRAY)
 		return 0;
-	if (!(flags & STORAGE_FLAG)) {
+	if (!(flags & RUBY_STORAGE_FLAG)) {
 		length = memory_u64(reader->memory, array + offsets->array_length);
 		entries = memory_u64(reader->memory, array + offsets->array_data);
 	}
@@ -63,23 +62,16 @@ uint64_t ruby_array_entry(const struct ruby_reader *reader, uint64_t array, uint
 
 bool ruby_read_string(const struct ruby_reader *reader, uint64_t string, struct buffer *out)
 {
-	const struct ruby_offsets *offsets = &reader->layout.offsets;
-	uint64_t flags = ruby_flags(reader, string), data = string + offsets->string_embedded;
-	char text[SCRIPT_LONGEST_TEXT];
-	uint64_t length;
+	char bytes[SCRIPT_LONGEST_TEXT];
+	struct ruby_text text;
 
-	if ((flags & RUBY_TYPE_MASK) != RUBY_STRING)
+	if (!is_pointer(string) || ruby_locate_text(&reader->layout.offsets, string, &text,
+						    script_read_memory, reader->memory))
 		return false;
-	if (flags & STORAGE_FLAG)
-		data = memory_u64(reader->memory, string + offsets->string_data);
-	if (offsets->string_length_mask && !(flags & STORAGE_FLAG))
-		length = bits_under(flags, offsets->string_length_mask);
-	else
-		length = MIN(memory_u64(reader->memory, string + offsets->string_length),
-			     sizeof(text));
-	if (script_read_memory(reader->memory, text, length, data))
+	text.length = MIN(text.length, sizeof(bytes));
+	if (script_read_memory(reader->memory, bytes, text.length, text.data))
 		return false;
-	text_add_repaired(out, text, length);
+	text_add_repaired(out, bytes, text.length);
 	return true;
 }
 

@@ -5,13 +5,6 @@
 #include "runtime/runtime.h"
 #include "runtime/script_cache.h"
 
-enum ruby_type {
-	RUBY_CLASS = 2,
-	RUBY_MODULE = 3,
-	RUBY_STRING = 5,
-	RUBY_ARRAY = 7,
-};
-
 struct ruby_reader {
 	struct memory *memory;
 	struct ruby_layout layout;
