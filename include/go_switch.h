@@ -20,8 +20,9 @@
 
 #ifdef ARCH_X86
 #define GO_G_REGISTER 14
-#define GO_CGO_SAVED_G 8
-#define GO_CGO_SAVED_DEPTH 0
+/* Up to Go 1.20; after it, the frame pointer serves. */
+#define GO_CGO_SAVED_G 48
+#define GO_CGO_SAVED_DEPTH 40
 #else
 #define GO_G_REGISTER 28
 #define GO_CGO_SAVED_G 0

@@ -170,6 +170,7 @@ int feed_finish(struct feed *feed, struct profile **out, struct problem *problem
 {
 	if (feed->session) {
 		recording_stop(feed->session->recording);
+		profiler_await_downloads(feed->engine.profiler);
 		return collect(feed, out, problem);
 	}
 	shutdown(feed->fd, SHUT_WR);

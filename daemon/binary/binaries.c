@@ -417,6 +417,19 @@ static void evict_closed(struct binaries *binaries)
 	}
 }
 
+void binaries_reopen_awaiting(struct binaries *binaries)
+{
+	struct binary *binary;
+
+	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
+		if (!binary->info.awaits_download)
+			continue;
+		if (binary->generation == client_generation(binaries->client))
+			client_tell(binaries->client, TELL_CLOSE_FILE, binary->id);
+		binary->generation = 0;
+	}
+}
+
 bool binaries_close_withdrawn(struct binaries *binaries, uint64_t unused_since_ns)
 {
 	struct binary *binary;
@@ -427,9 +440,8 @@ bool binaries_close_withdrawn(struct binaries *binaries, uint64_t unused_since_n
 		if (binary->state >= BINARY_FOREIGN ||
 		    (!binary->published && binary->used_ns < unused_since_ns))
 			close_binary(binaries, binary);
-		else if (binary->info.awaits_download)
-			binary->generation = 0;
 	}
+	binaries_reopen_awaiting(binaries);
 	evict_closed(binaries);
 	if (binaries->last_id < LAST_FILE_ID - 4 * MAX_KNOWN_FILES)
 		return false;

@@ -62,6 +62,9 @@ int binaries_hand_over(struct binaries *binaries, struct binary *binary);
 const struct unwind_rule *binaries_find_rule(struct binaries *binaries, uint64_t point);
 const char *binary_name(const struct binary *binary);
 
+/* Makes the inspector look again for the debug files that were being downloaded. */
+void binaries_reopen_awaiting(struct binaries *binaries);
+
 /* Whether so many are open that a sweep should come early. */
 bool binaries_crowded(const struct binaries *binaries);
 /* A sweep's first half. Samples that refer to the withdrawn files may still be on their way. */

@@ -323,6 +323,11 @@ uint32_t client_generation(const struct client *client)
 	return client->generation;
 }
 
+bool client_is_downloading(struct client *client)
+{
+	return client->downloader && downloader_is_busy(client->downloader);
+}
+
 void client_hurry(struct client *client)
 {
 	uint64_t never = 0;

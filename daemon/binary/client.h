@@ -42,6 +42,7 @@ int client_ask(struct client *client, const struct question *question, struct re
 void client_tell(struct client *client, enum message_type type, uint32_t subject);
 /* Safe from any thread. */
 void client_hurry(struct client *client);
+bool client_is_downloading(struct client *client);
 
 struct helper_usage {
 	uint64_t resident_bytes, cpu_ns, restarts;

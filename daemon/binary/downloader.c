@@ -190,6 +190,17 @@ static void take_answers(struct downloader *downloader)
 	}
 }
 
+bool downloader_is_busy(struct downloader *downloader)
+{
+	const struct request *request;
+
+	take_answers(downloader);
+	HASHMAP_FOR_EACH(request, &downloader->requests)
+		if (!request->answered_ns)
+			return true;
+	return false;
+}
+
 static int open_cached(const struct downloader *downloader, const char *build_id)
 {
 	autoclose int root = open(downloader->cache_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);

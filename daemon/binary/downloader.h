@@ -1,6 +1,7 @@
 /* Debug files from debuginfod servers, fetched by a child process that has no capabilities. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/cleanup.h"
@@ -17,5 +18,6 @@ void downloader_free(struct downloader *downloader);
 DEFINE_CLEANUP(struct downloader, downloader_free)
 /* Never blocks. A descriptor that the caller owns, -EINPROGRESS (ask again later) or -ENOENT. */
 int downloader_open(struct downloader *downloader, const char *build_id_hex);
+bool downloader_is_busy(struct downloader *downloader);
 /* 0 while there is no child. */
 pid_t downloader_pid(const struct downloader *downloader);

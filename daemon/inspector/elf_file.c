@@ -117,6 +117,7 @@ int elf_file_open(int fd, struct elf_file **out)
 	if (fstat(fd, &status))
 		return -errno;
 	file->bytes.size = (uint64_t)status.st_size;
+	file->modified = status.st_mtim;
 	if (is_plausible(&file->bytes))
 		file->elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (read_headers(file))
@@ -151,6 +152,16 @@ void elf_file_free(struct elf_file *file)
 	close_fd(&file->bytes.fd);
 	buffer_clear(&file->memory);
 	free(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+	struct stat status;
+
+	return !file->bytes.memory &&
+	       (fstat(file->bytes.fd, &status) || (uint64_t)status.st_size != file->bytes.size ||
+		status.st_mtim.tv_sec != file->modified.tv_sec ||
+		status.st_mtim.tv_nsec != file->modified.tv_nsec);
 }
 
 bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gelf.h>
+#include <time.h>
 
 #include "arch.h"
 #include "base/cleanup.h"
@@ -31,6 +32,7 @@ struct elf_section {
 
 struct elf_file {
 	struct extent bytes;
+	struct timespec modified;
 	struct buffer memory; /* of a file that came out of another */
 	Elf *elf;
 	Elf64_Ehdr header;
@@ -47,6 +49,9 @@ int elf_file_open(int fd, struct elf_file **out);
 int elf_file_open_memory(struct buffer *memory, struct elf_file **out);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file, elf_file_free)
+
+/* Whether it has been overwritten since it was opened, so that its bytes mean something else. */
+bool elf_file_has_changed(const struct elf_file *file);
 
 /* These find only sections that have contents in this file. */
 bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section);

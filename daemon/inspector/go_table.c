@@ -257,13 +257,13 @@ static struct unwind_rule rule_of(enum behaviour behaviour, int32_t size)
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 	if (behaviour == MORESTACK)
 		return rule_of_switch(GO_SWITCH_MORESTACK, size);
-	if (behaviour == CGO_CALL)
-		return rule_of_switch(GO_SWITCH_CGO, size);
 #ifdef ARCH_X86
-	/* From Go 1.21 it has a frame, which is the cheaper way back. */
-	if (behaviour == SYSTEMSTACK && size)
+	/* From Go 1.21 these have a frame, which is the cheaper way back. */
+	if ((behaviour == SYSTEMSTACK || behaviour == CGO_CALL) && size)
 		behaviour = KEEPS_FRAME_POINTER;
 #endif
+	if (behaviour == CGO_CALL)
+		return rule_of_switch(GO_SWITCH_CGO, size);
 	if (behaviour == SYSTEMSTACK)
 		return rule_of_switch(GO_SWITCH_SYSTEMSTACK, size);
 	if (behaviour == KEEPS_FRAME_POINTER && size)

@@ -49,6 +49,9 @@ int image_open(int fd, const struct image_options *options, struct image **out)
 	symbol_table_of_symtab(&image->symbols[SYMBOLS_FULL], image->file);
 	symbol_table_of_dynsym(&image->symbols[SYMBOLS_DYNAMIC], image->file);
 	describe(image);
+	/* By the time that names are wanted, the process's mounts can have gone with it. */
+	if (!image->info.has_symbols)
+		image_debug_file(image);
 	*out = TAKE_PTR(image);
 	return 0;
 }

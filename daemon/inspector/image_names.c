@@ -91,7 +91,7 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 
 	frame_names_reset(names);
 	names->kind = FRAME_NATIVE;
-	if (image_address_of(image, offset, &address))
+	if (elf_file_has_changed(image->file) || image_address_of(image, offset, &address))
 		return;
 	/* A handler returns to the trampoline's first byte, which no call precedes. */
 	address += known_code_is_signal_return(image->file, address + 1);

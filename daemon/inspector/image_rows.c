@@ -100,6 +100,8 @@ int image_rows(struct image *image, uint64_t start, uint64_t end, struct image_r
 	int error = 0;
 
 	rows->count = 0;
+	if (start < end && elf_file_has_changed(image->file))
+		return rows_append(rows, start, &(struct unwind_rule){});
 	while (start < end && !error) {
 		const struct elf_segment *segment = next_code(image->file, start);
 		uint64_t stop;

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "recording/internal.h"
 
@@ -13,6 +14,8 @@
 /* The program, its libraries, the fixed maps and the kernel's symbols. */
 #define FIXED_MEMORY (24 * MEBIBYTE)
 #define DRAIN_PERIOD_MS 500
+#define DOWNLOAD_WAIT_NS (30 * SECOND_NS)
+#define DOWNLOAD_POLL_MS 20
 #define WANTED_DESCRIPTORS 16384
 
 static struct budget share_out(uint64_t limit)
@@ -156,6 +159,29 @@ void profiler_free(struct profiler *profiler)
 	close_fd(&profiler->quit_fd);
 	free(profiler->btf_path);
 	free(profiler);
+}
+
+static bool is_downloading(struct profiler *profiler)
+{
+	LOCK_SCOPE(&profiler->lock);
+
+	intake_drain(profiler);
+	intake_work(profiler);
+	return client_is_downloading(profiler->client);
+}
+
+void profiler_await_downloads(struct profiler *profiler)
+{
+	uint64_t deadline = monotonic_ns() + DOWNLOAD_WAIT_NS;
+
+	if (is_downloading(profiler))
+		log_info("waiting for debug files from debuginfod");
+	while (is_downloading(profiler) && monotonic_ns() < deadline)
+		poll(NULL, 0, DOWNLOAD_POLL_MS);
+
+	LOCK_SCOPE(&profiler->lock);
+
+	binaries_reopen_awaiting(profiler->binaries);
 }
 
 void profiler_hurry(struct profiler *profiler)

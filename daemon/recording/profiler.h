@@ -68,6 +68,8 @@ DEFINE_CLEANUP(struct profiler, profiler_free)
 void profiler_stats(struct profiler *profiler, struct profiler_stats *stats);
 /* From now on nothing waits long for the inspector, so that a shutdown is prompt. Never waits. */
 void profiler_hurry(struct profiler *profiler);
+/* Before the last collection of a single profile: gives debuginfod a limited time to finish. */
+void profiler_await_downloads(struct profiler *profiler);
 
 struct file_survey {
 	const char *path;

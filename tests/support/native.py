@@ -2,7 +2,7 @@
 
 import subprocess
 
-from support.program import record
+from support.program import record, running, wait_for
 from support.tools import build
 
 SECONDS = "0.4"
@@ -31,6 +31,18 @@ def loader():
 
 def profile(*command):
     return record("--", *command, frequency=999).folded
+
+
+def profile_running(*command, meanwhile=lambda: None):
+    """Attaches to a process that has said that it runs, and samples until it has been seen."""
+    with running(*command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        meanwhile()
+        attach = ("-p", process.pid, "-d", "300ms")
+        return wait_for(
+            lambda: (folded := record(*attach, frequency=999).folded).total >= 20 and folded,
+            "samples",
+        )
 
 
 def in_own_mounts(script, *arguments):
