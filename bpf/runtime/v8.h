@@ -15,6 +15,12 @@
 #define V8_ENTRY_SAVED_BYTES 0
 #endif
 
+/* How many words from the stack pointer are searched for a return address. */
+#define V8_BUILTIN_WORDS 10
+#define V8_PROLOGUE_WORDS 2
+/* Smaller numbers are not worth a read that would fault. */
+#define V8_LOWEST_CODE_BITS 16
+
 /* The words around a frame pointer. */
 struct v8_frame {
 	__u64 offset;   /* into the bytecode, while it is interpreted */
@@ -119,18 +125,28 @@ WALK_FUNCTION int v8_bytecode_offset(void)
 	return (frame->offset >> 32) > start ? (int)((frame->offset >> 32) - start) : 0;
 }
 
-/* If interrupted code has no frame of its own, a place inside the call that reached it. */
-WALK_INLINE __u64 v8_frameless_caller(const struct walk *walk)
+/*
+ * If interrupted code has no frame of its own, a place inside the call that reached it. A builtin
+ * that is about to make a tail call still has some words above its return address.
+ */
+WALK_INLINE __u64 v8_frameless_caller(const struct walk *walk, int most_words)
 {
 	if (!walk->interrupted)
 		return 0;
+#ifdef ARCH_X86
+	for (int i = 0; i < most_words && walk->sp + 8ULL * i < walk->fp; i++) {
+		__u64 address = walk_read_word(walk->sp + 8ULL * i);
+
+		if (address >> V8_LOWEST_CODE_BITS && !(address >> V8_ADDRESS_BITS) &&
+		    address != walk->fp && code_follows_call(address))
+			return address - 1;
+	}
+	return 0;
+#else
 	__u64 address = frameless_return_address(walk);
 
-#ifdef ARCH_X86
-	if (address == walk->fp)
-		address = walk_read_word(walk->sp + 8);
-#endif
 	return code_follows_call(address) ? address - 1 : 0;
+#endif
 }
 
 WALK_INLINE __u64 v8_place(__u64 address)
@@ -152,7 +168,7 @@ WALK_FUNCTION int v8_push_builtin(void)
 	if (!v8_read_function())
 		return walk_push_native();
 	int offset = v8_bytecode_offset();
-	__u64 caller = v8_frameless_caller(walk);
+	__u64 caller = v8_frameless_caller(walk, offset < 0 ? V8_BUILTIN_WORDS : 1);
 	__u64 tag = scratch->tag | (offset < 0 ? 0 : v8_position(V8_HAS_OFFSET, offset));
 
 	/* Below another frame, an interpreted function's builtin is only the interpreter's loop. */
@@ -174,7 +190,7 @@ WALK_FUNCTION int v8_push_generated(void)
 	if (!v8_read_function())
 		return walk_push_managed(tag, v8_place(address), 0);
 	int offset = v8_bytecode_offset();
-	__u64 distance = v8_frameless_caller(walk) - address;
+	__u64 distance = v8_frameless_caller(walk, V8_PROLOGUE_WORDS) - address;
 
 	if (distance + (1ULL << (V8_POSITION_BITS - 1)) < 1ULL << V8_POSITION_BITS && offset < 0)
 		tag |= v8_position(V8_HAS_RETURN, distance);

@@ -268,7 +268,7 @@ def test_the_plain_link_shows_the_present_and_the_health(page, history):
     assert functions(page) == {"heavy", HOSTILE_FUNCTION}
     wait_for(lambda: page.text("#health-button") == "Healthy", "the status")
     page.find("#health-button").click()
-    assert re.search(r"samples taken [1-9].* resident [\d.]+ MiB", page.text("#health"))
+    assert re.search(r"samples taken [1-9].* resident_bytes [\d.]+ MiB", page.text("#health"))
 
 
 def test_a_refused_query_says_why(page, history):

@@ -2,10 +2,11 @@
 
 import { changeColour, kindColour, mutedColour, themeColour } from "./colours.js";
 import { blankCanvas, element, hideTooltip, showTooltip } from "./dom.js";
+import { nameParts } from "./text.js";
 
 /**
  * @typedef {import("./tree.js").CallNode} CallNode
- * @typedef {{node: CallNode, left: number, width: number}} Box
+ * @typedef {{node: CallNode, left: number, width: number, sliver?: number[]}} Box
  * @typedef {object} Look
  * @property {boolean} comparing
  * @property {boolean[] | undefined} matches by function, during a search
@@ -17,6 +18,7 @@ import { blankCanvas, element, hideTooltip, showTooltip } from "./dom.js";
  */
 
 const ROW_HEIGHT = 20;
+const ROWS_ABOVE_ZOOM = 3;
 const NARROWEST_BOX = 1.5;
 const NARROWEST_LABEL = 30;
 
@@ -65,10 +67,15 @@ export class FlameGraph {
   /** @param {CallNode} zoomed @param {Look} look */
   show(zoomed, look) {
     if (this.#cursor?.reading !== zoomed.reading) this.pane.scrollTop = 0;
-    if (zoomed !== this.#zoomed) this.#cursor = zoomed;
+    const moved = zoomed !== this.#zoomed;
+    if (moved) this.#cursor = zoomed;
     this.#zoomed = zoomed;
     this.#look = look;
     this.#layOut();
+    // What lies below the frame is what the zoom is for, so it gets at least half of the pane.
+    const top = zoomed.depth * ROW_HEIGHT - this.pane.scrollTop;
+    if (moved && (top < 0 || top > this.pane.clientHeight / 2))
+      this.pane.scrollTop = (zoomed.depth - ROWS_ABOVE_ZOOM) * ROW_HEIGHT;
   }
 
   #layOut() {
@@ -88,7 +95,7 @@ export class FlameGraph {
         }
         // One box stands for all the children that are too narrow to draw.
         const rest = box.node.children.reduce((sum, node) => sum + node.weight, 0) * scale;
-        if (box.left + rest - left >= NARROWEST_BOX) this.#slivers.set(box, [left, box.left + rest]);
+        if (box.left + rest - left >= NARROWEST_BOX) box.sliver = [left, box.left + rest];
       }
       if (!row.length) break;
       this.#rows.push((above = row));
@@ -96,9 +103,6 @@ export class FlameGraph {
     this.#spacer.style.height = `${(this.#rows.length + 1) * ROW_HEIGHT}px`;
     this.draw();
   }
-
-  /** @type {WeakMap<Box, number[]>} Where a box's undrawn children begin and end. */
-  #slivers = new WeakMap();
 
   /** @param {CallNode} node */
   #colour({ func, value, base }) {
@@ -118,9 +122,8 @@ export class FlameGraph {
 
     for (const row of this.#rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2))
       for (const box of row) {
-        const { node, left, width } = box;
+        const { node, left, width, sliver } = box;
         const top = node.depth * ROW_HEIGHT - scrollTop;
-        const sliver = this.#slivers.get(box);
         if (sliver) {
           context.globalAlpha = 1;
           context.fillStyle = mutedColour();
@@ -179,12 +182,17 @@ export class FlameGraph {
   }
 }
 
-/** The text, cut to a width.
- * @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
-function fitted(context, text, width) {
-  const full = context.measureText(text).width;
-  if (full <= width) return text;
-  let length = Math.floor((text.length * width) / full);
-  while (length > 0 && context.measureText(`${text.slice(0, length)}…`).width > width) length--;
-  return length > 1 ? `${text.slice(0, length)}…` : "";
+/** A name, cut to a width. A qualified one loses its beginning, which says the least.
+ * @param {CanvasRenderingContext2D} context @param {string} name @param {number} width */
+function fitted(context, name, width) {
+  const fits = (/** @type {string} */ text) => context.measureText(text).width <= width;
+  if (fits(name)) return name;
+  const parts = nameParts(name);
+  while (parts.length > 1 && !fits(`…${parts.join("")}`)) parts.shift();
+  const rest = parts.join("");
+  if (fits(`…${rest}`)) return `…${rest}`;
+  if (fits(rest)) return rest;
+  let length = Math.floor((rest.length * width) / context.measureText(rest).width);
+  while (length > 0 && !fits(`${rest.slice(0, length)}…`)) length--;
+  return length > 1 ? `${rest.slice(0, length)}…` : "";
 }

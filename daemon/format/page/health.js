@@ -5,6 +5,7 @@ import { amount, percent } from "./text.js";
 
 /**
  * @typedef {object} Status The parts that decide the verdict; all the rest is only listed.
+ * @property {boolean} healthy
  * @property {{taken: number, lost: Record<string, number>}} samples
  * @property {{name: string, last_error: string | null}[]} backends
  */
@@ -18,7 +19,8 @@ function flattened(value, path) {
       flattened(inner, path ? `${path}.${key}` : key),
     );
   if (typeof value !== "number") return value === null || value === "" ? [] : [[path, `${value}`]];
-  if (path.endsWith("_bytes")) return [[path.replace(/_bytes$/, ""), amount(value, "bytes")]];
+  if (path.endsWith("bytes")) return [[path, amount(value, "bytes")]];
+  if (path.endsWith("_time")) return value ? [[path, new Date(value * 1000).toLocaleString()]] : [];
   // A reason that never occurred is only noise.
   if (!value && /^(lost|incomplete)\./.test(path)) return [];
   return [[path, value.toLocaleString()]];
@@ -31,6 +33,7 @@ export function showHealth(status) {
   const troubles = status.backends.flatMap(({ name, last_error }) =>
     last_error ? [`${name} fails`] : [],
   );
+  if (!status.healthy) troubles.unshift("Unhealthy");
   if (losses > TOLERABLE_LOSS * taken) troubles.push(`${percent(losses, taken)} of samples lost`);
   byId("health-button").textContent = troubles.join(", ") || "Healthy";
   byId("health-button").className = troubles.length ? "warning" : "well";

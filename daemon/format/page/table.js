@@ -3,7 +3,7 @@
 import { kindColour } from "./colours.js";
 import { byId, element, swatch } from "./dom.js";
 import { setState, stateOf } from "./state.js";
-import { amount, change, percent } from "./text.js";
+import { amount, change, nameParts, percent } from "./text.js";
 
 /** @typedef {import("./stacks.js").Usage} Usage */
 
@@ -51,7 +51,13 @@ export function showTable(usage, { total, unit, comparing }) {
     const { name, kind, file, hash } = row.func;
     const key = hash.toString(36);
     const onclick = () => setState({ view: "calls", function: key, zoom: "", callers: "" });
-    const link = element("button", { title: `${name}\n${file}`, onclick }, name);
+    const parts = nameParts(name);
+    const link = element(
+      "button",
+      { title: `${name}\n${file}`, onclick },
+      element("span", { className: "qualifier" }, parts.slice(0, -1).join("")),
+      element("span", {}, parts.at(-1) ?? ""),
+    );
     return element(
       "tr",
       { className: key === inspected ? "chosen" : "" },

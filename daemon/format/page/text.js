@@ -33,6 +33,16 @@ export function printable(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 }
 
+/** Splits a name after each of its packages, namespaces and classes. @param {string} name */
+export function nameParts(name) {
+  if (name.startsWith("[") || name.includes("+0x")) return [name];
+  // Templates' arguments and compilers' suffixes, such as ".cold", stay with the function.
+  const end = /^.+?(?=<|\.(?:cold|isra|part|constprop|lto_priv)\b|$)/s.exec(name)?.[0].length ?? 0;
+  const parts = name.slice(0, end).split(/(?<=::|[\w)][./\\])(?=[\w(])/);
+  parts[parts.length - 1] += name.slice(end);
+  return parts;
+}
+
 /** @param {number} since @param {number} until Unix seconds */
 export function period(since, until) {
   const style = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });

@@ -32,6 +32,7 @@ export function spanOf(key) {
 export class Timeline {
   /** @type {History | undefined} */ #history;
   /** @type {{key: string, from: number, to: number} | undefined} in pixels */ #drag;
+  /** @type {string[]} A service keeps its colour when its rank changes. */ #seen = [];
   #pane = byId("timeline");
   #canvas = element("canvas", {});
 
@@ -71,7 +72,10 @@ export class Timeline {
 
   /** @param {number} index */
   #colour(index) {
-    return this.#history?.series[index].name ? seriesColour(index) : mutedColour();
+    const name = this.#history?.series[index].name;
+    if (!name) return mutedColour();
+    if (!this.#seen.includes(name)) this.#seen.push(name);
+    return seriesColour(this.#seen.indexOf(name));
   }
 
   /** @param {History} history @param {number} x */

@@ -213,7 +213,7 @@ export class Viewer {
         ["Change", change(node.value - node.base, this.#unit)],
       );
     for (const [place, value] of places.slice(0, PLACES_IN_TOOLTIP))
-      rows.push([percent(value, node.weight), place]);
+      rows.push([places.length > 1 ? percent(value, node.weight) : "In", place]);
     const kind = element("small", {}, node.func.index < 0 ? "" : KINDS[node.func.kind].label);
     return [element("b", {}, node.func.name), kind, facts(rows)];
   }

@@ -40,12 +40,14 @@ static bool add_function(struct v8_process *process, uint64_t function, int64_t 
 	return v8_function_name(&process->heap, &process->scripts, function, position, names);
 }
 
-static bool same_functions(const struct v8_calls *first, const struct v8_calls *second)
+/* From the outermost, takes the position of each call on which the two agree. */
+static void correct_callers(struct v8_calls *calls, const struct v8_calls *exact)
 {
-	for (unsigned i = 0; i < first->count && i < second->count; i++)
-		if (first->items[i].function != second->items[i].function)
-			return false;
-	return first->count == second->count;
+	for (unsigned i = calls->count - 1, j = exact->count - 1; i > 0 && j > 0; i--, j--) {
+		if (calls->items[i - 1].function != exact->items[j - 1].function)
+			return;
+		calls->items[i].position = exact->items[j].position;
+	}
 }
 
 static void add_optimised(struct v8_process *process, const struct v8_code *code,
@@ -54,16 +56,13 @@ static void add_optimised(struct v8_process *process, const struct v8_code *code
 	struct v8_calls calls, rebuilt;
 
 	v8_code_calls(&process->heap, code, &calls);
-
-	struct v8_call innermost = calls.items[0];
-
-	/* Where there are source positions, they know the innermost function best. */
-	if (code->by_maglev && (innermost.position < 0 || calls.count > 1) &&
-	    v8_maglev_calls(&process->heap, code, &rebuilt) &&
-	    (innermost.position < 0 || same_functions(&calls, &rebuilt))) {
-		calls = rebuilt;
-		if (innermost.position >= 0)
-			calls.items[0] = innermost;
+	if (code->by_maglev && (calls.items[0].position < 0 || calls.count > 1) &&
+	    v8_maglev_calls(&process->heap, code, &rebuilt)) {
+		/* Where there are source positions, they know the innermost function best. */
+		if (calls.items[0].position < 0)
+			calls = rebuilt;
+		else
+			correct_callers(&calls, &rebuilt);
 	}
 	for (unsigned i = 0; i < calls.count; i++)
 		add_function(process, calls.items[i].function, calls.items[i].position, names);
