@@ -103,14 +103,14 @@ static __always_inline int may_copy(struct scratch *scratch)
 }
 
 /* Appends the state and the stack to the sample. Gives the number of bytes that it added. */
-WALK_FUNCTION int cold_pack(void)
+WALK_FUNCTION int cold_pack(int is_current)
 {
 	struct scratch *scratch = this_scratch();
 
 	if (!scratch)
 		return 0;
 	const struct walk *walk = &scratch->space.walk;
-	int copying = may_copy(scratch);
+	int copying = is_current && may_copy(scratch);
 
 	/* Even without a copy, user space learns what to load for the next sample. */
 	send_mappings(copying);

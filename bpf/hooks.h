@@ -25,10 +25,7 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 		if (selection_entry(key))
 			bpf_map_delete_elem(&selected, &key);
 	} else if (bpf_map_update_elem(&selected, &key, &nothing, BPF_ANY)) {
-		struct scratch *scratch = this_scratch();
-
-		if (scratch)
-			__sync_fetch_and_add(&scratch->counters.table_full, 1);
+		count_table_full();
 	}
 	return 0;
 }

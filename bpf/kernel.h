@@ -94,7 +94,7 @@ struct mm_struct {
 	struct maple_tree mm_mt; /* from 6.1 */
 	struct rb_root mm_rb;    /* up to 6.0 */
 	unsigned long flags;     /* up to 6.17 */
-	unsigned long start_code, brk;
+	unsigned long start_code, exec_vm;
 	struct file *exe_file;
 	mm_context_t context;
 };
@@ -188,11 +188,11 @@ struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
 	struct task_exec_state *exec_state; /* where the kernel has it, it holds dumpability */
-	unsigned int in_execve : 1;
+	int on_cpu;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
-	__u64 start_boottime, self_exec_id;
+	__u64 start_time, start_boottime, self_exec_id;
 	const struct cred *real_cred;
 	char comm[16];
 	struct css_set *cgroups;
@@ -201,6 +201,15 @@ struct task_struct {
 
 struct task_struct___5_10 {
 	long state;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop
@@ -218,6 +227,8 @@ struct saved_registers {
 #define SAVED_ARGUMENT_0(saved) ((saved)->di)
 #define SAVED_ARGUMENT_1(saved) ((saved)->si)
 #define SAVED_ARGUMENT_2(saved) ((saved)->dx)
+#define SAVED_ARGUMENT_3(saved) ((saved)->r10) /* of a system call */
+#define SAVED_FIRST_AFTER_CALL(saved) ((saved)->di)
 #define SAVED_RESULT(saved) ((saved)->ax)
 #define SAVED_IS_32_BIT(saved) (((saved)->cs & 0xffff) == 0x23)
 #else
@@ -232,6 +243,8 @@ struct saved_registers {
 #define SAVED_ARGUMENT_0(saved) ((saved)->x[0])
 #define SAVED_ARGUMENT_1(saved) ((saved)->x[1])
 #define SAVED_ARGUMENT_2(saved) ((saved)->x[2])
+#define SAVED_ARGUMENT_3(saved) ((saved)->x[3])
+#define SAVED_FIRST_AFTER_CALL(saved) ((saved)->orig_x0)
 #define SAVED_RESULT(saved) ((saved)->x[0])
 #define SAVED_IS_32_BIT(saved) ((saved)->pstate & 0x10)
 #endif

@@ -95,6 +95,14 @@ static __always_inline struct common_tables *common_tables(void)
 	return array_at(&common, 0);
 }
 
+static __always_inline void count_table_full(void)
+{
+	struct scratch *scratch = this_scratch();
+
+	if (scratch)
+		__sync_fetch_and_add(&scratch->counters.table_full, 1);
+}
+
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;

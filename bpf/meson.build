@@ -23,7 +23,10 @@ endif
 # Only a skeleton's NAME_bpf__elf_bytes() is used: it is how the object gets into the program.
 bpf_skeletons = []
 foreach name : [
+  'allocations',
+  'system_calls',
   'timer',
+  'waits',
 ]
   compiled = custom_target(
     input: name + '.bpf.c', output: name + '.full.o', depfile: name + '.d',

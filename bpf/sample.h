@@ -60,14 +60,19 @@ WALK_FUNCTION int sample_open(__u64 task_address)
 	return 1;
 }
 
-static __always_inline struct sample_record *sample_begin(void)
+static __always_inline struct sample_record *sample_begin_for(struct task_struct *task)
 {
-	struct walk_space *space = sample_open((__u64)current_task()) ? walk_space() : 0;
+	struct walk_space *space = sample_open((__u64)task) ? walk_space() : 0;
 
 	if (!space)
 		return 0;
 	WALK_OPAQUE(space);
 	return &space->sample;
+}
+
+static __always_inline struct sample_record *sample_begin(void)
+{
+	return sample_begin_for(current_task());
 }
 
 static __always_inline const struct runtime_record *runtime_of(struct task_struct *task)
@@ -173,7 +178,7 @@ WALK_FUNCTION int sample_walk(void)
 		stop = walk_to_end();
 	}
 	space->sample.stop = stop;
-	return stop == STOP_COLD ? cold_pack() : 0;
+	return stop == STOP_COLD ? cold_pack(1) : 0;
 }
 
 static __always_inline void sample_add_kernel_stack(void *context, struct sample_record *sample)
@@ -183,6 +188,20 @@ static __always_inline void sample_add_kernel_stack(void *context, struct sample
 	long size = bpf_get_stack(context, sample + 1, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 
 	sample->word_count = sample->kernel_words = size > 0 ? size / sizeof(__u64) : 0;
+}
+
+/* Tells a live view that the current process holds, or has let go of, some memory. */
+WALK_FUNCTION int send_memory_record(__u32 type, __u64 address, __u64 size)
+{
+	struct task_struct *task = current_task();
+	struct memory_record record = { .address = address,
+					.size = size,
+					.thread_id = task_local_id((__u64)task) };
+
+	header_fill(&record.header, type, task);
+	if (ring_send(&record, sizeof(record), 0))
+		count_table_full();
+	return 0;
 }
 
 /* Sends the sample with `extra` bytes after its words, and gives the scratch space back. */

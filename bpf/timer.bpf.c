@@ -27,6 +27,7 @@ int on_overflow(struct perf_context *context)
 	if (!sample)
 		return 0;
 	sample->value = sample->count = weight;
+	sample->state = settings.state;
 	if (settings.counting == COUNTING_TIME)
 		sample->count = weight / settings.period;
 	if ((__s64)SAVED_PC(&context->registers) < 0)

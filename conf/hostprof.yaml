@@ -17,6 +17,7 @@ kernel_stacks: true
 interval: 10s     # the length of one batch
 
 memory_limit: 256MiB  # in all, kernel maps included; caches are evicted to stay below (restart)
+probe_budget: 100000  # calls a second of probed functions, past which uprobes are removed; 0 is none
 cpu_limit: 0          # percent of all CPUs, above which the rate is lowered; 0 is none (restart)
 
 btf: ""                     # the kernel's types, where it has none built in (restart)

@@ -10,7 +10,10 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_FACTS,
 	RECORD_MAPPINGS,
+	RECORD_HOLD,
 	RECORD_RELEASE,
+	RECORD_WAIT_END,
+	RECORD_POKE, /* only a header: the source has something to tend to */
 };
 
 /* One program in one process: neither a reused PID nor an exec keeps it. */
@@ -47,11 +50,27 @@ enum word_kind {
 #define MAX_STACK_WORDS 5376
 #define NO_OWNER 0xffffffffU
 
+/* Its address is not known yet; the thread's next RECORD_HOLD gives it. */
+#define SAMPLE_AWAITS_ADDRESS 1
+/* No RECORD_HOLD comes until its caller's next instruction is probed. */
+#define SAMPLE_NEEDS_RETURN_PROBE 2
+/* A wait began at `address`. Its first WAIT_HEAD_NS count `value` / `size` times. */
+#define SAMPLE_WAIT 4
+/* Taken of a thread that was not running: user space walks its stack where it lies. */
+#define SAMPLE_REMOTE 8
+/* Its kernel stack begins inside the hook that took it. */
+#define SAMPLE_HOOKED 16
+
+#define WAIT_HEAD_NS 10000000ULL
+
 /* Followed by its words: kernel addresses, the interpreter's frames, then the walk's. */
 struct sample_record {
 	struct record_header header;
-	__u64 value, count;  /* what the sample stands for */
-	__u64 address, size; /* the memory that it holds, for a live view */
+	__u64 value, count; /* what the sample stands for */
+	/* For a live view: the memory that it holds, and what that stands for. Or see SAMPLE_WAIT.
+	 */
+	__u64 address, size, live_value;
+	__u64 flags;
 	char process_name[TASK_NAME_SIZE], thread_name[TASK_NAME_SIZE];
 	__u32 thread_id;
 	__u32 owner; /* a uid, or NO_OWNER */
@@ -118,10 +137,26 @@ struct facts_record {
 	char cgroup[MAX_CGROUP_DEPTH][CGROUP_NAME_SIZE]; /* deepest first; only these are sent */
 };
 
-/* Memory that a live view no longer holds. */
-struct release_record {
+/* Memory that a live view begins, or ceases, to hold. */
+struct memory_record {
 	struct record_header header;
 	__u64 address, size;
+	__u32 thread_id, padding;
+};
+
+/* Of its header, only the type and the time are set. */
+struct wait_end_record {
+	struct record_header header;
+	__u64 since_ns;
+	__u64 woken_ns; /* from when it only waited for a CPU, or 0 */
+	__u32 thread_id, padding;
+};
+
+/* What the iterator over selected processes writes for each. */
+struct listed_process {
+	__u64 start_ns;
+	__u64 code_version; /* changes with an exec, and when code is mapped */
+	__u32 pid, padding;
 };
 
 /* At the head of each CPU's scratch space, where user space reads it. */
@@ -133,5 +168,5 @@ struct sampler_counters {
 	__u64 table_full; /* processes, threads or blocks that could not be followed */
 };
 
-_Static_assert(sizeof(struct sample_record) == 112, "shared with BPF");
+_Static_assert(sizeof(struct sample_record) == 128, "shared with BPF");
 _Static_assert(sizeof(struct listed_mapping) == 120, "shared with BPF");

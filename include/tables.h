@@ -98,11 +98,13 @@ enum counting {
 /* Fixed before a sampler is loaded. */
 struct sampler_settings {
 	__u64 period;            /* in the event's unit: what a sample stands for, at least */
+	__u32 system_call;       /* the one that is traced, + 1 */
 	__u32 samples_per_level; /* see thinning.h */
 	__u8 by_process, by_cgroup;
 	__u8 kernel_stacks;
 	__u8 page_shift;
 	__u8 counting;
 	__u8 follows_releases;
-	__u8 padding[6];
+	__u8 state; /* that a timer gives its samples */
+	__u8 padding;
 };

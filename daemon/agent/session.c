@@ -59,6 +59,7 @@ int session_start(struct engine *engine, const struct settings *settings,
 	options.cgroup_count = cgroups.count;
 	options.frequency = given->frequency ?: (unsigned)settings->frequency;
 	options.no_kernel_stacks |= !settings->kernel_stacks;
+	options.probe_budget = settings->probe_budget;
 	options.labeller = label_process;
 	options.labeller_context = session;
 	session->engine = engine;

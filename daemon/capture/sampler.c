@@ -1,15 +1,20 @@
 #include "capture/sampler.h"
 
+#include <bpf/bpf.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #define SMALLEST_RING (512 * 1024U)
 #define RING_BYTES_PER_CPU (32 * 1024U)
+/* Only a timer is steady. */
+#define BURSTY_RING_FACTOR 4
 #define MAX_LINKS 8
+#define LARGEST_ITERATION (4 * 1024 * 1024UL)
 /* However fast a sampler writes, a drain ends. */
 #define MAX_RECORDS_PER_DRAIN 65536
 
@@ -18,6 +23,7 @@ struct sampler {
 	struct bpf_object *object;
 	struct bpf_link *links[MAX_LINKS];
 	size_t link_count;
+	struct bpf_link *iterator; /* among them */
 	struct ring_buffer *ring;
 	size_t drained;
 	const uint8_t *scratches;
@@ -62,7 +68,10 @@ static int prepare_maps(struct sampler *sampler)
 	settings->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	/* One more than the CPUs, for the probe. */
 	bpf_map__set_max_entries(sampler_map(sampler, "scratches"), sampler->cpus + 1);
-	bpf_map__set_max_entries(sampler_map(sampler, "ring"), ring_size(sampler->cpus));
+	bpf_map__set_max_entries(sampler_map(sampler, "ring"),
+				 ring_size(sampler->cpus) * (settings->counting == COUNTING_TIME
+								     ? 1
+								     : BURSTY_RING_FACTOR));
 	return bpf_map__set_initial_value(sampler_map(sampler, ".rodata.settings"), settings,
 					  sizeof(*settings));
 }
@@ -169,22 +178,41 @@ int sampler_load(struct sampler *sampler, struct problem *problem)
 	return r;
 }
 
-int sampler_attach(struct sampler *sampler, const char *program, struct problem *problem)
+int sampler_attach_to(struct sampler *sampler, const char *program, const char *tracepoint,
+		      struct problem *problem)
 {
+	const struct bpf_program *found = sampler_use(sampler, program);
 	struct bpf_link *link = NULL;
 
 	errno = E2BIG;
 	if (sampler->link_count < MAX_LINKS)
-		link = bpf_program__attach(sampler_use(sampler, program));
+		link = tracepoint ? bpf_program__attach_raw_tracepoint(found, tracepoint)
+				  : bpf_program__attach(found);
 	if (!link)
 		return problem_refused(problem, PROBLEM_ATTACH, -errno,
 				       "cannot attach to a kernel tracepoint");
 	sampler->links[sampler->link_count++] = link;
+	if (bpf_program__expected_attach_type(found) == BPF_TRACE_ITER)
+		sampler->iterator = link;
 	return 0;
+}
+
+int sampler_attach(struct sampler *sampler, const char *program, struct problem *problem)
+{
+	return sampler_attach_to(sampler, program, NULL, problem);
+}
+
+int sampler_iterate(struct sampler *sampler, struct buffer *out)
+{
+	autoclose int fd =
+		sampler->iterator ? bpf_iter_create(bpf_link__fd(sampler->iterator)) : -EBADF;
+
+	return fd < 0 ? fd : file_read_fd(fd, LARGEST_ITERATION, out);
 }
 
 void sampler_detach(struct sampler *sampler)
 {
+	sampler->iterator = NULL;
 	while (sampler->link_count)
 		bpf_link__destroy(sampler->links[--sampler->link_count]);
 }
@@ -206,10 +234,11 @@ int sampler_ring_fd(struct sampler *sampler)
 	return bpf_map__fd(sampler_map(sampler, "ring"));
 }
 
-void sampler_drain(struct sampler *sampler)
+size_t sampler_drain(struct sampler *sampler)
 {
 	sampler->drained = 0;
 	ring_buffer__consume(sampler->ring);
+	return sampler->drained;
 }
 
 void sampler_add_counters(const struct sampler *sampler, struct sampler_counters *counters)

@@ -32,13 +32,19 @@ struct bpf_map *sampler_map(struct sampler *sampler, const char *name);
 int sampler_load(struct sampler *sampler, struct problem *problem);
 /* Attaches a program to what its section names, until sampler_detach(). */
 int sampler_attach(struct sampler *sampler, const char *program, struct problem *problem);
+/* The same for a raw tracepoint that is chosen now. -ENOENT when the kernel has none so named. */
+int sampler_attach_to(struct sampler *sampler, const char *program, const char *tracepoint,
+		      struct problem *problem);
+/* Runs an attached iterator once, and adds what it writes to `out`. */
+int sampler_iterate(struct sampler *sampler, struct buffer *out);
 void sampler_detach(struct sampler *sampler);
 void sampler_free(struct sampler *sampler);
 DEFINE_CLEANUP(struct sampler, sampler_free)
 
 /* Readable when the sampler asks to be drained. */
 int sampler_ring_fd(struct sampler *sampler);
-void sampler_drain(struct sampler *sampler);
+/* Gives the number of records. */
+size_t sampler_drain(struct sampler *sampler);
 /* Adds those of every CPU. */
 void sampler_add_counters(const struct sampler *sampler, struct sampler_counters *counters);
 size_t sampler_memory(const struct sampler *sampler);

@@ -44,6 +44,7 @@ struct settings {
 	bool kernel_stacks;
 	uint64_t interval_ns;
 	uint64_t memory_limit;
+	uint64_t probe_budget;
 	double cpu_limit;
 	char *btf;
 	bool allow_unsafe_kernel;

@@ -114,6 +114,8 @@ const struct field setting_fields[] = {
 	{ "memory_limit", FIELD_SIZE, AT(memory_limit), "memory in all, kernel maps included",
 	  "memory-limit", 0, "SIZE", FOR_SAMPLERS, "256MiB", 32 * MIB,
 	  .traits = FIELD_NEEDS_RESTART },
+	{ "probe_budget", FIELD_COUNT, AT(probe_budget), "remove uprobes past this many calls a second",
+	  "probe-budget", 0, "CALLS", FOR_SAMPLERS, "100000", 0, 1000000000 },
 	{ "cpu_limit", FIELD_PERCENT, AT(cpu_limit), "lower the rate above this share of all CPUs",
 	  "cpu-limit", 0, "PERCENT", FOR_SAMPLERS, NULL, 0, 100,
 	  .traits = FIELD_ZERO_IS_OFF | FIELD_NEEDS_RESTART | FIELD_DAEMON_ONLY },

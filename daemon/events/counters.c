@@ -104,22 +104,19 @@ static int load(struct source *source, struct sampler_options *options, struct p
 		/* Each occurrence reaches BPF, which keeps all of few and a fair share of many. */
 		source->period = attributes->sample_period = 1;
 		options->settings.counting = COUNTING_EACH;
+		options->settings.state = STATE_UNSAID;
 	} else {
 		attributes->freq = 1;
 		attributes->sample_freq = source->frequency;
 		options->settings.counting = COUNTING_PERIODS;
 	}
-	options->settings.period = source->period;
-	options->object = timer_bpf__elf_bytes(&options->object_size);
 
-	int r = sampler_open(options, &source->sampler, problem);
+	int r = source_open(source, options, timer_bpf__elf_bytes,
+			    (const char *[]){ "on_overflow", NULL }, problem)
+			?: sampler_load(source->sampler, problem);
 
-	if (r < 0)
-		return r;
-	const struct bpf_program *program = sampler_use(source->sampler, "on_overflow");
-
-	r = sampler_load(source->sampler, problem);
-	state->program_fd = bpf_program__fd(program);
+	if (r == 0)
+		state->program_fd = bpf_program__fd(sampler_use(source->sampler, "on_overflow"));
 	return r;
 }
 

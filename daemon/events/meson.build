@@ -1,4 +1,10 @@
 sources += files(
   'counters.c',
+  'functions.c',
+  'prober.c',
+  'source.c',
   'table.c',
+  'tracepoints.c',
+  'uprobe.c',
+  'waits.c',
 )

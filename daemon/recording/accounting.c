@@ -84,7 +84,7 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 	const struct arena_counters *rows = arena_counters(kernel_tables_arena(profiler->tables));
 	const struct lexicon_counters *names = lexicon_counters(profiler->lexicon);
 	struct helper_usage helpers;
-	uint64_t unfollowed = 0;
+	uint64_t unfollowed = 0, unprobed = 0;
 
 	client_usage(profiler->client, &helpers);
 	/* The tables are the kernel's memory, and are counted there. */
@@ -101,8 +101,11 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 		stats->sampler_cpu_ns += kernel.run_ns;
 		unfollowed += kernel.table_full;
 		stats->kernel_bytes += map_memory(recording->selection_fd);
-		for (size_t j = 0; j < recording->source_count; j++)
+		for (size_t j = 0; j < recording->source_count; j++) {
 			stats->kernel_bytes += sampler_memory(recording->sources[j].source.sampler);
+			unfollowed += recording->sources[j].holdings.refused;
+			unprobed += recording->sources[j].source.given_up;
+		}
 	}
 
 	const struct named_count counters[] = {
@@ -120,7 +123,8 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 		{ "name_cache_resets", names->resets },
 		{ "inspector_restarts", helpers.restarts },
 		{ "blocked_calls", guard_timeouts(profiler->guard) },
-		{ "kernel_table_full", unfollowed },
+		{ "not_followed", unfollowed },
+		{ "processes_not_probed", unprobed },
 	};
 
 	memcpy(stats->counters, counters, sizeof(counters));

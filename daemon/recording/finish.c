@@ -177,7 +177,7 @@ bool sample_finish(struct finisher *finisher, struct process *process,
 {
 	finisher->process = process;
 	finisher->last_chance = last_chance;
-	if (sample->runtime)
+	if (sample->runtime || (sample->flags & SAMPLE_REMOTE && sample->stop == STOP_COLD))
 		runtimes_attend(finisher->processes, process);
 	if (sample->stop == STOP_COLD)
 		sample = walk_on(finisher, sample);

@@ -7,6 +7,8 @@
 #define KEPT_QUEUE_BYTES (128 * 1024UL)
 /* Samples can arrive as fast as they are finished; the lock must still be let go. */
 #define MAX_ROUNDS 8
+/* About as long as a new program takes to load its libraries. */
+#define EAGERNESS_NS (200 * MILLISECOND_NS)
 
 struct queued {
 	uint32_t size, source; /* the record follows, padded to 8 bytes */
@@ -42,6 +44,16 @@ void intake_receive(void *fed_source, const void *record, size_t size)
 	struct profiler *profiler = recording->profiler;
 	const struct record_header *header = record;
 	const struct sample_record *sample = record;
+
+	if (header->type == RECORD_POKE)
+		fed->source.eager_until_ns = monotonic_ns() + EAGERNESS_NS;
+	/* These must keep their order with the samples, and have room that samples cannot take. */
+	if (header->type >= RECORD_HOLD && header->type <= RECORD_WAIT_END)
+		enqueue(&recording->arrived, 2 * profiler->budget.queue, fed - recording->sources,
+			record, size);
+	if (header->type >= RECORD_HOLD)
+		return;
+
 	struct process *process = processes_get(&profiler->processes, header);
 
 	if (header->type == RECORD_FACTS && process)
@@ -76,22 +88,63 @@ void intake_drain(void *context)
 			sampler_drain(profiler->recordings[i]->sources[j].source.sampler);
 }
 
-static void finish(struct recording *recording, const struct queued *entry, bool last_chance)
+/* For a sample whose weight depends on what happens after it. */
+static void follow(struct fed_source *fed, const struct sample_record *sample, size_t tally_entry)
 {
+	struct recording *recording = fed->recording;
+	const struct composed_stack *stack = &recording->profiler->finisher.stack;
+	struct site *site = sites_get(&recording->sites, tally_entry, fed - recording->sources);
+
+	if (!site)
+		fed->holdings.refused++;
+	else if (sample->flags & SAMPLE_WAIT)
+		open_waits_begin(&recording->waits, sample, site);
+	else
+		holdings_add_sample(&fed->holdings, sample, site);
+	if (sample->flags & SAMPLE_NEEDS_RETURN_PROBE && !recording->stopped && stack->count > 1 &&
+	    WORD_KIND(stack->words[1]) == WORD_CODE_POINT)
+		fed->source.plan.type->probe_return(&fed->source, (pid_t)sample->header.process.pid,
+						    WORD_VALUE(stack->words[1]));
+}
+
+static void finish_sample(struct fed_source *fed, const struct queued *entry, bool last_chance)
+{
+	struct recording *recording = fed->recording;
 	struct profiler *profiler = recording->profiler;
 	struct finisher *finisher = &profiler->finisher;
 	const struct sample_record *sample = (const void *)(entry + 1);
 	struct process *process = processes_get(&profiler->processes, &sample->header);
+	bool followed = fed->wait_events || fed->live_events;
 
-	if (process && !sample_finish(finisher, process, sample, last_chance)) {
+	/* One that is followed cannot wait for a file, or its end would pass it. */
+	if (process && !sample_finish(finisher, process, sample, last_chance || followed)) {
 		if (enqueue(&recording->waiting, profiler->budget.queue, entry->source, sample,
 			    entry->size))
 			return;
 		sample_finish(finisher, process, sample, true);
 	}
-	if (!process ||
-	    tally_add(&recording->tally, process, entry->source, sample, &finisher->stack) < 0)
+
+	int number = process ? tally_add(&recording->tally, process, entry->source, sample,
+					 &finisher->stack)
+			     : -ENOMEM;
+
+	if (number < 0)
 		recording->lost[LOSS_NO_MEMORY]++;
+	else if (followed)
+		follow(fed, sample, number);
+}
+
+static void finish(struct recording *recording, const struct queued *entry, bool last_chance)
+{
+	struct fed_source *fed = &recording->sources[entry->source];
+	const struct record_header *header = (const void *)(entry + 1);
+
+	if (header->type == RECORD_SAMPLE)
+		finish_sample(fed, entry, last_chance);
+	else if (header->type == RECORD_WAIT_END)
+		open_waits_end(&recording->waits, (const void *)header);
+	else
+		holdings_change(&fed->holdings, (const void *)header);
 }
 
 /* The queue is taken aside, since more arrives whenever the inspector is asked. */
@@ -126,28 +179,30 @@ void intake_work(struct profiler *profiler)
 	}
 }
 
-static void store(struct recording *recording, struct naming *naming,
-		  const struct tally_entry *entry)
+static void store(struct recording *recording, struct naming *naming, struct importer *to_sites,
+		  size_t number)
 {
+	struct tally_entry entry = tally_entry(&recording->tally, number);
 	bool has_room = profile_memory(recording->profile) < recording->profiler->budget.profile;
-	uint64_t samples = entry->total->samples;
+	uint64_t samples = entry.total->samples;
 	struct named_entry named;
 
-	if (!naming_convert(naming, entry, has_room, &named)) {
+	if (!naming_convert(naming, &entry, has_room, &named)) {
 		recording->lost[LOSS_EXCLUDED] += samples;
 		return;
 	}
 	for (size_t event = 0; event < recording->event_count; event++) {
 		named.sample.event = event;
-		if (recording->sources[entry->key->source].events & 1U << event)
+		if (recording->sources[entry.key->source].events & 1U << event)
 			profile_add_sample(recording->profile, &named.sample);
 	}
 	if (recording->profile->failed) {
 		recording->lost[LOSS_NO_MEMORY] += samples;
 		return;
 	}
+	sites_name(&recording->sites, number, to_sites, &named.sample);
 	recording->stored += samples;
-	recording->incomplete[has_room ? entry->key->stop : STOP_MEMORY_LIMIT] += samples;
+	recording->incomplete[has_room ? entry.key->stop : STOP_MEMORY_LIMIT] += samples;
 	recording->frames += named.frames * samples;
 	recording->unnamed_frames += named.unnamed_frames * samples;
 }
@@ -159,12 +214,32 @@ void intake_settle(struct recording *recording)
 	struct naming naming = { &profiler->processes, profiler->lexicon, recording->labeller,
 				 recording->labeller_context };
 
+	AUTO_CLEAR(importer_clear) struct importer to_sites = { .from = recording->profile };
+
 	finish_all(recording, &recording->waiting, true);
 	naming_prepare(&naming, &recording->tally, recording->profile);
-	for (size_t i = 0; i < recording->tally.keys.count; i++) {
-		struct tally_entry entry = tally_entry(&recording->tally, i);
-
-		store(recording, &naming, &entry);
-	}
+	for (size_t i = 0; i < recording->tally.keys.count; i++)
+		store(recording, &naming, &to_sites, i);
+	sites_forget_entries(&recording->sites);
 	tally_clear(&recording->tally);
+}
+
+void intake_conclude(struct recording *recording, uint64_t end_ns)
+{
+	uint32_t live_events[MAX_SOURCES], wait_events[MAX_SOURCES];
+
+	intake_settle(recording);
+	open_waits_accrue(&recording->waits, end_ns);
+	for (size_t i = 0; i < recording->source_count; i++) {
+		live_events[i] = recording->sources[i].live_events;
+		wait_events[i] = recording->sources[i].wait_events;
+	}
+	sites_report(&recording->sites, recording->profile, live_events, wait_events);
+	for (size_t i = 0; i < recording->source_count; i++) {
+		struct fed_source *fed = &recording->sources[i];
+
+		holdings_drop_ended(&fed->holdings, fed->source.plan.type->forget_block,
+				    &fed->source);
+	}
+	sites_compact(&recording->sites);
 }

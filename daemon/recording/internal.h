@@ -5,7 +5,8 @@
 #include <pthread.h>
 
 #include "events/source.h"
-#include "recording/naming.h"
+#include "recording/holdings.h"
+#include "recording/open_waits.h"
 
 #define MAX_RECORDINGS 64
 #define MAX_SOURCES (RECORDING_MAX_EVENTS * MAX_SOURCES_PER_EVENT)
@@ -27,7 +28,10 @@ struct budget {
 struct fed_source {
 	struct source source;
 	struct recording *recording;
-	uint32_t events; /* a bit for each that it feeds */
+	/* A bit for each event that it feeds: with its samples, with their waits, with what they
+	 * hold. */
+	uint32_t events, wait_events, live_events;
+	struct holdings holdings;
 };
 
 struct recording {
@@ -39,13 +43,15 @@ struct recording {
 	size_t source_count;
 	int selection_fd;
 	unsigned frequency, divisor;
-	bool stopped;
+	bool stopped, has_waits;
 	labeller_function *labeller;
 	void *labeller_context;
 
 	struct buffer arrived; /* records that wait their turn; see intake.c */
 	struct buffer waiting; /* cold samples that wait for a file */
 	struct tally tally;
+	struct sites sites;
+	struct open_waits waits;
 	struct profile *profile;
 	uint64_t profile_start_ns, stopped_ns; /* monotonic */
 
@@ -92,7 +98,12 @@ void intake_work(struct profiler *profiler);
 /* Moves all of a recording's samples into its profile. */
 void intake_settle(struct recording *recording);
 
+/* The same, and then what is held or still waited for at this time. */
+void intake_conclude(struct recording *recording, uint64_t end_ns);
+
 /* upkeep.c */
+/* How long the thread may sleep. */
+int upkeep_timeout_ms(const struct profiler *profiler);
 void upkeep_run(struct profiler *profiler, bool just_collected);
 
 /* accounting.c */

@@ -6,6 +6,7 @@
 #include "recording/jit.h"
 
 #define EXCLUDED UINT64_MAX
+#define DEEPEST_HOOK 6
 
 struct generated_key {
 	struct process *process;
@@ -32,6 +33,14 @@ const char *stop_reason(enum walk_stop stop)
 	};
 
 	return reasons[stop];
+}
+
+const char *state_name(enum thread_state state)
+{
+	static const char *const names[STATE_COUNT] = { "", "running", "sleeping",
+							"uninterruptible", "runnable" };
+
+	return names[state];
 }
 
 static int compare_generated(const void *left, const void *right)
@@ -127,15 +136,14 @@ static uint64_t process_labels(struct naming *naming, const struct tally_key *ke
 
 static uint32_t thread_labels(struct profile *profile, const struct tally_key *key)
 {
-	static const char *const states[STATE_COUNT] = { "", "running", "sleeping",
-							 "uninterruptible", "runnable" };
+
 	char id[16];
 
 	snprintf(id, sizeof(id), "%u", key->thread_id);
 
 	const char *texts[][2] = { { LABEL_THREAD_ID, id },
 				   { LABEL_THREAD, key->thread_name },
-				   { LABEL_THREAD_STATE, states[key->state] } };
+				   { LABEL_THREAD_STATE, state_name(key->state) } };
 	struct profile_label labels[ARRAY_SIZE(texts)];
 	size_t count = 0;
 
@@ -165,6 +173,26 @@ static uint32_t location_of(struct naming *naming, const struct tally_entry *ent
 	return number < 0 ? 0 : *intern_value(&naming->generated, number);
 }
 
+/* How many of the first kernel frames are the sampler and what called it. */
+static size_t hook_frames(struct naming *naming, const struct tally_entry *entry)
+{
+	const struct profile *names = naming->importer.from;
+	size_t count = 0;
+
+	for (size_t i = 0; entry->key->hooked && i < MIN(entry->key->kernel_words, DEEPEST_HOOK);
+	     i++) {
+		const struct profile_location *location =
+			profile_location(names, location_of(naming, entry, i));
+		const char *name = profile_string(
+			names, profile_function(names, location->lines[0].function)->name);
+
+		if (text_after(name, "bpf_trace_run") || text_after(name, "__bpf_trace_") ||
+		    text_after(name, "__traceiter_"))
+			count = i + 1;
+	}
+	return count;
+}
+
 static uint32_t mark_location(struct profile *profile, enum walk_stop stop)
 {
 	char name[64];
@@ -187,11 +215,11 @@ bool naming_convert(struct naming *naming, const struct tally_entry *entry, bool
 	if (labels == EXCLUDED)
 		return false;
 	*named = (struct named_entry){};
-	for (; with_stack && count < entry->word_count; count++) {
-		uint32_t location = location_of(naming, entry, count);
+	for (size_t i = hook_frames(naming, entry); with_stack && i < entry->word_count; i++) {
+		uint32_t location = location_of(naming, entry, i);
 
 		named->unnamed_frames += profile_location(naming->importer.from, location)->unnamed;
-		locations[count] = import_location(&naming->importer, location);
+		locations[count++] = import_location(&naming->importer, location);
 	}
 	named->frames = count;
 	if (stop_reason(stop))

@@ -31,3 +31,4 @@ void naming_clear(struct naming *naming);
 
 /* In snake_case; NULL for what is no reason for an incomplete stack. */
 const char *stop_reason(enum walk_stop stop);
+const char *state_name(enum thread_state state);

@@ -172,10 +172,16 @@ void process_take_mappings(struct process *process, const struct mappings_record
 {
 	/* Without a copy of its stack a sample lists one mapping; an earlier one may need the rest.
 	 */
-	if (listing->count == 1 && !listing->complete && process->mapping_count)
-		process->mappings[0] = listing->mappings[0];
-	else
+	if (listing->count != 1 || listing->complete || !process->mapping_count) {
 		set_mappings(process, listing->mappings, listing->count, listing->complete);
+		return;
+	}
+	struct listed_mapping *same = process_find_mapping(process, listing->mappings[0].start);
+
+	if (!same || same->start != listing->mappings[0].start ||
+	    same->end != listing->mappings[0].end)
+		process->mappings_complete = false;
+	*(same ?: process->mappings) = listing->mappings[0];
 }
 
 int process_complete_mappings(struct processes *processes, struct process *process)

@@ -13,9 +13,9 @@
 #define DEFAULT_MEMORY_LIMIT (256 * MEBIBYTE)
 /* The program, its libraries, the fixed maps and the kernel's symbols. */
 #define FIXED_MEMORY (24 * MEBIBYTE)
-#define DRAIN_PERIOD_MS 500
 #define DOWNLOAD_WAIT_NS (30 * SECOND_NS)
 #define DOWNLOAD_POLL_MS 20
+
 #define WANTED_DESCRIPTORS 16384
 
 static struct budget share_out(uint64_t limit)
@@ -39,18 +39,15 @@ static void *drain_for_ever(void *context)
 {
 	struct profiler *profiler = context;
 	struct pollfd watched[] = { { profiler->quit_fd, POLLIN }, { profiler->epoll_fd, POLLIN } };
-	bool behind = false;
+	int timeout_ms = 0;
 
-	while (poll(watched, ARRAY_SIZE(watched), behind ? 1 : DRAIN_PERIOD_MS) < 0 ||
-	       !watched[0].revents) {
+	while (poll(watched, ARRAY_SIZE(watched), timeout_ms) < 0 || !watched[0].revents) {
 		LOCK_SCOPE(&profiler->lock);
 
 		intake_drain(profiler);
 		intake_work(profiler);
 		upkeep_run(profiler, false);
-		behind = false;
-		for (size_t i = 0; i < profiler->recording_count; i++)
-			behind |= profiler->recordings[i]->arrived.size > 0;
+		timeout_ms = upkeep_timeout_ms(profiler);
 	}
 	return NULL;
 }

@@ -23,9 +23,15 @@ static void add_plan(struct recording *recording, const struct source_plan *plan
 	recording->source_count =
 		MAX(recording->source_count, (size_t)(fed - recording->sources) + 1);
 	fed->source.plan = *plan;
-	fed->source.follows_releases |= event_meaning(recording->events[event]).live;
 	fed->recording = recording;
-	fed->events |= 1U << event;
+	if (event_meaning(recording->events[event]).live)
+		fed->live_events |= 1U << event;
+	else if (plan->type->gives_waits)
+		fed->wait_events |= 1U << event;
+	else
+		fed->events |= 1U << event;
+	fed->source.follows_releases = fed->live_events;
+	recording->has_waits |= plan->type->gives_waits;
 }
 
 static int add_event(struct recording *recording, const char *name, struct problem *problem)
@@ -66,6 +72,8 @@ static int load_source(struct recording *recording, struct fed_source *fed,
 			.by_cgroup = options->cgroup_count > 0,
 			.kernel_stacks = !options->no_kernel_stacks,
 			.follows_releases = source->follows_releases,
+.counting = COUNTING_EACH,
+.state = recording->has_waits ? STATE_RUNNING : STATE_UNSAID,
 		},
 		.receive = intake_receive,
 		.context = fed,
@@ -75,6 +83,10 @@ static int load_source(struct recording *recording, struct fed_source *fed,
 	source->frequency = options->frequency;
 	source->has_selection = options->pid_count || options->cgroup_count;
 	source->binaries = profiler->binaries;
+	source->guard = profiler->guard;
+	source->held_pid = options->after_exec && options->pid_count ? options->pids[0] : 0;
+	source->command = options->command;
+	source->probe_budget = options->probe_budget;
 
 	int r = source->plan.type->load(source, &sampler, problem);
 
@@ -82,7 +94,7 @@ static int load_source(struct recording *recording, struct fed_source *fed,
 				&wake) < 0)
 		r = problem_set(problem, -errno, "cannot watch the sampler's ring: %m");
 	for (size_t event = 0; event < recording->event_count; event++)
-		if (fed->events & 1U << event)
+		if ((fed->events | fed->wait_events | fed->live_events) & 1U << event)
 			recording->periods[event] = source->period;
 	return r;
 }
@@ -126,6 +138,7 @@ static int set_up(struct recording *recording, const struct recording_options *o
 	if (r == 0 && (r = begin_profile(recording, &none)) < 0)
 		problem_set(problem, r, "%m");
 
+	recording->waits.counted_from_ns = monotonic_ns();
 	/* Sampling is switched on last, when there is somewhere for its samples to go. */
 	for (size_t i = 0; i < recording->source_count && r == 0; i++)
 		r = recording->sources[i].source.plan.type->start(&recording->sources[i].source,
@@ -160,6 +173,7 @@ static void destroy(struct recording *recording)
 		 * set. */
 		sampler_free(source->sampler);
 		free(source->state);
+		holdings_clear(&recording->sources[i].holdings);
 	}
 	for (size_t i = 0; i < recording->event_count; i++)
 		free(recording->events[i]);
@@ -167,6 +181,8 @@ static void destroy(struct recording *recording)
 	buffer_clear(&recording->arrived);
 	buffer_clear(&recording->waiting);
 	tally_clear(&recording->tally);
+	open_waits_clear(&recording->waits);
+	sites_clear(&recording->sites);
 	profile_free(recording->profile);
 	free(recording);
 }
@@ -218,7 +234,7 @@ int recording_collect(struct recording *recording, struct profile **out)
 
 	intake_drain(profiler);
 	intake_work(profiler);
-	intake_settle(recording);
+	intake_conclude(recording, end);
 	if (begin_profile(recording, &profile) < 0)
 		return -ENOMEM;
 

@@ -30,6 +30,8 @@ struct recording_options {
 	size_t event_count;
 	unsigned frequency;
 	bool no_kernel_stacks;
+	uint64_t probe_budget; /* uprobe hits a second, beyond which probes are removed; 0 for no
+				  limit */
 	labeller_function *labeller; /* may be NULL */
 	void *labeller_context;
 };

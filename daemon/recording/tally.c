@@ -16,7 +16,9 @@ int tally_add(struct tally *tally, struct process *process, unsigned source,
 					.kernel_words = sample->kernel_words,
 					.source = source,
 					.stop = stack->stop,
-					.state = sample->state };
+					.state = sample->flags & SAMPLE_WAIT ? STATE_UNSAID
+									     : sample->state,
+					.hooked = (sample->flags & SAMPLE_HOOKED) != 0 };
 	memcpy(entry.key.process_name, sample->process_name,
 	       strnlen(sample->process_name, TASK_NAME_SIZE - 1));
 	memcpy(entry.key.thread_name, sample->thread_name,

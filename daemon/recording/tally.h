@@ -10,7 +10,8 @@ struct tally_key {
 	uint32_t thread_id, owner;
 	uint16_t kernel_words;
 	uint8_t source, stop, state;
-	uint8_t padding[3];
+	uint8_t hooked;
+	uint8_t padding[2];
 };
 
 struct tally_total {

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "recording/internal.h"
 
-#define TEND_NS (400 * MILLISECOND_NS)
+#define EAGER_TEND_MS 5
 /* A sweep follows a collection, whose naming it shares, or else comes by itself. */
 #define EARLIEST_SWEEP_NS (3 * SECOND_NS)
 #define LATEST_SWEEP_NS (12 * SECOND_NS)
@@ -78,7 +78,7 @@ static void govern(struct profiler *profiler, uint64_t now)
 	profiler->divisor = divisor;
 }
 
-static void tend(struct profiler *profiler)
+static void tend(struct profiler *profiler, uint64_t now, bool due)
 {
 	for (size_t i = 0; i < profiler->recording_count; i++) {
 		struct recording *recording = profiler->recordings[i];
@@ -86,7 +86,7 @@ static void tend(struct profiler *profiler)
 		for (size_t j = 0; j < recording->source_count && !recording->stopped; j++) {
 			struct source *source = &recording->sources[j].source;
 
-			if (source->plan.type->tend)
+			if (source->plan.type->tend && (due || now < source->eager_until_ns))
 				source->plan.type->tend(source);
 			if (source->plan.type->slow_down && recording->divisor != profiler->divisor)
 				source->plan.type->slow_down(source, profiler->divisor);
@@ -102,11 +102,31 @@ void upkeep_run(struct profiler *profiler, bool just_collected)
 	if (since_sweep > (just_collected ? EARLIEST_SWEEP_NS : LATEST_SWEEP_NS) ||
 	    (since_sweep > CROWDED_SWEEP_NS && is_crowded(profiler)))
 		sweep(profiler);
-	if (now - profiler->tended_ns < TEND_NS)
+
+	bool due = now - profiler->tended_ns >= TEND_PERIOD_NS;
+
+	tend(profiler, now, due);
+	if (!due)
 		return;
 	profiler->tended_ns = now;
 	if (profiler->cpu_limit > 0 && now - profiler->governed_ns > GOVERN_NS)
 		govern(profiler, now);
-	tend(profiler);
 	accounting_publish(profiler, false);
+}
+
+int upkeep_timeout_ms(const struct profiler *profiler)
+{
+	uint64_t now = monotonic_ns(), due = profiler->tended_ns + TEND_PERIOD_NS;
+	int timeout = (int)((due - MIN(due, now)) / MILLISECOND_NS) + 1;
+
+	for (size_t i = 0; i < profiler->recording_count; i++) {
+		const struct recording *recording = profiler->recordings[i];
+
+		if (recording->arrived.size)
+			return 1;
+		for (size_t j = 0; j < recording->source_count; j++)
+			if (now < recording->sources[j].source.eager_until_ns)
+				timeout = MIN(timeout, EAGER_TEND_MS);
+	}
+	return timeout;
 }

@@ -30,8 +30,9 @@ WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 		return 0;
 	}
 	/* The live stack has moved on, and would give a believable but wrong caller. */
-	if (current->space->in_runtime &&
-	    (address < state->copy_start || address >= state->stack_end)) {
+	if (current->space->sample.flags & SAMPLE_REMOTE ||
+	    (current->space->in_runtime &&
+	     (address < state->copy_start || address >= state->stack_end))) {
 		if (current->source->read_live(current->source->context, address, to, size) == 0)
 			return 0;
 	} else {
@@ -93,6 +94,12 @@ void cold_finish(struct walk_space *space, const struct cold_state *state,
 
 	restore(space, state);
 	current = &walk;
+	if (space->sample.flags & SAMPLE_REMOTE) {
+		memset(space->walk.scratch, 0, sizeof(space->walk.scratch));
+		space->sample.runtime = space->walk.runtime.kind;
+		space->sample.interpreter_stop = runtime_walk_interpreter(space->walk.runtime.kind);
+		space->frame_limit = space->frame_count ? MAX_NATIVE_STEPS : MAX_FRAMES;
+	}
 	for (int i = 0; i < MAX_NATIVE_STEPS && stop == STOP_NOT_YET; i++) {
 		walk.ran_off_copy = false;
 		stop = walk_step();
