@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define MAX_PROGRAM_HEADERS 1024
+#define MAX_SECTIONS 100000
 #define MAX_DYNAMIC_ENTRIES 4096
 #define NOTE_BYTES_SEARCHED 4096
 
@@ -97,11 +98,15 @@ static int read_headers(struct elf_file *file)
 /* libelf would take an archive too, and allocates for each section that a header claims. */
 static bool is_plausible(const struct extent *bytes)
 {
+	Elf64_Shdr first = {}; /* has the count when the header's field is too small for it */
 	Elf64_Ehdr header;
 
 	elf_version(EV_CURRENT);
-	return !extent_read(bytes, 0, &header, sizeof(header)) &&
-	       !memcmp(header.e_ident, ELFMAG, SELFMAG) && (header.e_shnum || !header.e_shoff);
+	if (extent_read(bytes, 0, &header, sizeof(header)))
+		return false;
+	if (!header.e_shnum && header.e_shoff)
+		extent_read(bytes, header.e_shoff, &first, sizeof(first));
+	return !memcmp(header.e_ident, ELFMAG, SELFMAG) && first.sh_size <= MAX_SECTIONS;
 }
 
 int elf_file_open(int fd, struct elf_file **out)

@@ -93,8 +93,8 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 	names->kind = FRAME_NATIVE;
 	if (elf_file_has_changed(image->file) || image_address_of(image, offset, &address))
 		return;
-	/* A handler returns to the trampoline's first byte, which no call precedes. */
-	address += known_code_is_signal_return(image->file, address + 1);
+	/* The byte before a trampoline is no call, and belongs to another function. */
+	address += known_code_is_trampoline(image->file, address + 1);
 	if (go && go_table_name(go, address, names))
 		return;
 	if (plt_find_stub(image->file, address, &stub)) {

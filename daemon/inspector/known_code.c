@@ -8,6 +8,7 @@
 #define LONGEST_ENTRY_GAP 128
 /* Where nothing shows its end, enough to cover the entry's call. */
 #define ENTRY_SIZE 32
+#define LONGEST_PATTERN 16
 
 struct pattern {
 	const char *code;
@@ -28,6 +29,9 @@ static const struct pattern patterns[] = {
 	PATTERN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", -1, RULE_SIGNAL),
 	/* The child in musl's __clone: xor %ebp, %ebp; pop %rdi; call *%r9; mov %eax, %edi */
 	PATTERN("\x31\xed\x5f\x41\xff\xd1\x89\xc7", 0, RULE_END),
+	/* The bottom of makecontext's stacks: [endbr64;] mov %rbx, %rsp; mov (%rsp), %rdi; test */
+	PATTERN("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", -1, RULE_END),
+	PATTERN("\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", -1, RULE_END),
 #else
 	/* mov x8, #SYS_rt_sigreturn; svc #0 */
 	PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4", -1, RULE_SIGNAL),
@@ -55,26 +59,33 @@ static void add_pattern(const struct elf_file *file, const struct pattern *patte
 	rows_fill(writer, &found);
 }
 
-bool known_code_is_signal_return(const struct elf_file *file, uint64_t address)
+bool known_code_is_trampoline(const struct elf_file *file, uint64_t address)
 {
-	const struct pattern *pattern = &patterns[0];
-	struct extent code = elf_bytes_at(file, address);
+	struct extent bytes = elf_bytes_at(file, address);
+	char code[LONGEST_PATTERN] = {};
 
-	code = extent_slice(&code, 0, pattern->size);
-	return extent_find(&code, 0, pattern->code, pattern->size) == 0;
+	extent_read(&bytes, 0, code, MIN(bytes.size, sizeof(code)));
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (patterns[i].from < 0 && !memcmp(code, patterns[i].code, patterns[i].size))
+			return true;
+	return false;
+}
+
+static bool soname_starts_with(const struct elf_file *file, const char *prefix)
+{
+	struct extent names = elf_dynamic_table(file, DT_STRTAB, DT_STRSZ);
+	char name[16];
+
+	extent_text(&names, elf_dynamic_value(file, DT_SONAME), name, sizeof(name));
+	return text_after(name, prefix);
 }
 
 /* Some linkers give a plain library an entry point too: whatever function comes first. */
 static bool can_be_started(const struct elf_file *file)
 {
-	struct extent names = elf_dynamic_table(file, DT_STRTAB, DT_STRSZ);
-	char name[8];
-
-	if (file->header.e_type == ET_EXEC || file->has_interpreter ||
-	    elf_dynamic_value(file, DT_FLAGS_1) & DF_1_PIE)
-		return true;
-	extent_text(&names, elf_dynamic_value(file, DT_SONAME), name, sizeof(name));
-	return text_after(name, "ld-") || text_after(name, "libc.");
+	return file->header.e_type == ET_EXEC || file->has_interpreter ||
+	       elf_dynamic_value(file, DT_FLAGS_1) & DF_1_PIE || soname_starts_with(file, "ld-") ||
+	       soname_starts_with(file, "libc.");
 }
 
 static void add_entry(const struct elf_file *file, struct cfi_table *eh_frame,
@@ -96,8 +107,8 @@ static void add_entry(const struct elf_file *file, struct cfi_table *eh_frame,
 void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_frame,
 			  struct row_writer *writer)
 {
-	/* Only a file that needs no other holds such code: musl, a static program, the vDSO. */
-	if (!elf_dynamic_value(file, DT_NEEDED))
+	/* Such code is in glibc, or in a file that needs no other: musl, the vDSO, a static one. */
+	if (!elf_dynamic_value(file, DT_NEEDED) || soname_starts_with(file, "libc.so"))
 		for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 			add_pattern(file, &patterns[i], writer);
 	add_entry(file, eh_frame, writer);

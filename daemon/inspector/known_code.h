@@ -8,4 +8,5 @@ void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_fram
 			  struct row_writer *writer);
 /* What fills the gaps in it: the routines that the compiler's start files add to every file. */
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer);
-bool known_code_is_signal_return(const struct elf_file *file, uint64_t address);
+/* Whether code starts here that is returned to without having made a call. */
+bool known_code_is_trampoline(const struct elf_file *file, uint64_t address);

@@ -1,13 +1,17 @@
 """What the tests of native frames share."""
 
+import os
 import subprocess
 
+from support.paths import WORKLOADS
 from support.program import record, running, wait_for
-from support.tools import build
+from support.tools import build, cached, digest, need
 
 SECONDS = "0.4"
 # Start-up and exit take a few samples of a short run.
 MOST = 0.9
+GO_SOURCES = WORKLOADS / "native" / "go"
+NEWEST_GO = "1.27.5"
 
 
 def run(*command, **options):
@@ -27,6 +31,21 @@ def library(leaf="leaf", *flags):
 
 def loader():
     return build("native/loader.c")
+
+
+def go_build(release, package, linker_flags="-s -w", mode="exe", **variables):
+    go = need("/usr/lib/go-1.19/bin/go" if release == "1.19" else "go")
+    environment = {**os.environ, "GOTOOLCHAIN": f"go{release}", "GOFLAGS": "-buildvcs=false"}
+    environment.pop("GOROOT", None)
+    environment.update(variables)
+    command = [go, "build", "-trimpath", f"-buildmode={mode}", f"-ldflags={linker_flags}", "-o"]
+    sources = [WORKLOADS / "spin.h", *sorted((GO_SOURCES / package).iterdir())]
+    key = digest(*command, release, variables, *sources)
+
+    def make(directory):
+        run(*command, directory / package, f"./{package}", cwd=GO_SOURCES, env=environment)
+
+    return cached(f"go-{package}-{key}", make) / package
 
 
 def profile(*command):

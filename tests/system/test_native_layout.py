@@ -81,6 +81,13 @@ def test_awkward_frames(how):
     assert_chain(profile(build("native/awkward.c"), how, SECONDS), "main", how, "leaf")
 
 
+@x86_only
+def test_coroutine_has_a_stack_of_its_own():
+    folded = profile(build("native/awkward.c"), "coroutine", SECONDS)
+    assert_chain(folded, "__start_context", "coroutine", "leaf")
+    assert not folded.through("main", "coroutine").total, folded
+
+
 @pytest.mark.parametrize("depth", [100, 1000])
 def test_deep_stack_is_whole(depth):
     folded = profile(build("native/awkward.c"), depth, SECONDS)

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "../spin.h"
@@ -63,6 +64,25 @@ FRAME void *thread(void *unused)
 	return NULL;
 }
 
+#ifdef __GLIBC__
+FRAME void coroutine(void)
+{
+	leaf();
+}
+
+static int run_coroutine(void)
+{
+	static char stack[1 << 16];
+	static ucontext_t caller, callee;
+
+	getcontext(&callee);
+	callee.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	callee.uc_link = &caller;
+	makecontext(&callee, coroutine, 0);
+	return swapcontext(&caller, &callee);
+}
+#endif
+
 FRAME int main(int argc, char **argv)
 {
 	const char *how = argv[1];
@@ -79,6 +99,10 @@ FRAME int main(int argc, char **argv)
 		return signal(SIGUSR1, handler) == SIG_ERR || raise(SIGUSR1);
 	else if (!strcmp(how, "thread"))
 		return pthread_create(&id, NULL, thread, NULL) || pthread_join(id, NULL);
+#ifdef __GLIBC__
+	else if (!strcmp(how, "coroutine"))
+		return run_coroutine();
+#endif
 	else
 		recurse((int)strtol(how, NULL, 10));
 	return 0;

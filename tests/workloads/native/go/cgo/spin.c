@@ -2,7 +2,7 @@
 
 void calledBack(void);
 
-FRAME void c_leaf(double seconds)
+static FRAME void c_leaf(double seconds)
 {
 	spin(seconds);
 }
