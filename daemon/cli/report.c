@@ -139,21 +139,20 @@ static int make_report(struct report *report)
 	AUTO_CLEAR(output_close) struct output output = {};
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(profile_free) struct profile *base = NULL;
-	int result =
-		check_usage(report) ?: output_open_profile(&output, settings, &report->problem);
 
-	if (result < 0)
-		return result;
+	if (check_usage(report) < 0 || output_open_profile(&output, settings, &report->problem) < 0)
+		return report->problem.error;
 	report->filter.keep_labels = output.format->labels;
-	result = settings->operands.count
-			 ? read_files(report, &settings->operands, &profile)
-			 : read_store(report, settings->since, settings->until, &profile);
+
+	int result = settings->operands.count
+			     ? read_files(report, &settings->operands, &profile)
+			     : read_store(report, settings->since, settings->until, &profile);
 	if (result == 0 && settings->bases.count)
 		result = read_files(report, &settings->bases, &base);
 	if (result == 0 && (settings->base_since || settings->base_until))
 		result = read_store(report, settings->base_since, settings->base_until, &base);
-	if (result < 0)
-		return result;
+	if (result < 0 || !profile)
+		return report->problem.error;
 	if (!report->empty_reason.size)
 		buffer_printf(
 			&report->empty_reason, "there is no %s sample%s", report->filter.events[0],

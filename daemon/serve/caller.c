@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -100,7 +101,7 @@ void caller_identify(int fd, struct caller *caller)
 	struct identity identity;
 
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	*caller = (struct caller){ .uid = peer.uid };
+	*caller = (struct caller){ .uid = peer.uid, .accepted_ns = clock_ns(CLOCK_BOOTTIME) };
 
 	/* The PID is 0 when the caller is outside the daemon's namespace. */
 	autoclose int process = peer.pid ? open_process(peer.pid) : -1;
@@ -165,7 +166,10 @@ int caller_find_birth(struct caller *caller)
 	if (!field)
 		return -ESRCH;
 	caller->birth_ticks = strtoull(field, NULL, 10);
-	return 0;
+	/* A connection can outlive its namespace, whose inode then goes to a younger one. */
+	return caller->birth_ticks > caller->accepted_ns / (SECOND_NS / sysconf(_SC_CLK_TCK))
+		       ? -ESRCH
+		       : 0;
 }
 
 int caller_resolve(const struct caller *caller, pid_t seen_as, pid_t *pid, struct problem *problem)

@@ -16,6 +16,7 @@ struct caller {
 	uint64_t namespace; /* that one's inode */
 	/* The start of that namespace's init, in clock ticks since boot: inodes are used again. */
 	uint64_t birth_ticks;
+	uint64_t accepted_ns; /* since boot */
 };
 
 /* Call as soon as the connection is accepted. It leaves `birth_ticks` alone. */

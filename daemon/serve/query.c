@@ -89,7 +89,7 @@ int route_profile(struct request *request)
 	int result = request_check_arguments(request, known) ?: query_parse(request, &query);
 
 	result = result ?: request_format(request, query.events.count, &format);
-	if (result < 0)
+	if (result != 0)
 		return result;
 	query.filter.keep_labels = format->labels;
 	if (profile_merger_new(&query.filter, &merger) < 0)

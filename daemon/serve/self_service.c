@@ -169,7 +169,7 @@ static int collect(struct order *order, struct profile **out)
 	result = result
 			 ?: caller->host_root ? profile_select(all, NULL, out)
 					      : ownership_view(caller, all, out);
-	if (result < 0)
+	if (result != 0)
 		return problem_set(&order->request->problem, result,
 				   "cannot collect the samples: %m");
 	/* Losses among the caller's own processes are theirs to know. */

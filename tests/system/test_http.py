@@ -20,7 +20,7 @@ def served():
     with launcher() as shell, socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         backend = f"http://me:SECRET@127.0.0.1:{refusing.getsockname()[1]}"
-        settings = "http: {hosts: [profiles.example]}"
+        settings = "http: {hosts: [profiles.example]}\nbackends: [{type: otlp, proxy: none}]"
         with daemon("-p", shell.pid, "-F", 499, "--otlp", backend, settings=settings) as running:
             shell.run(build("chain.c"), 0.3)
             shell.run(build("chain.c", name="lesser"), 0.1)
@@ -28,8 +28,8 @@ def served():
             yield running
 
 
-def connect(served):
-    host, port = served.address.split(":")
+def connect(address):
+    host, port = address.split(":")
     return socket.create_connection((host, int(port)), timeout=120)
 
 
@@ -128,7 +128,7 @@ def test_a_bad_request_is_told_why_in_plain_text(served, target, status, message
 def test_other_methods_and_large_requests_are_refused(served):
     assert served.get("/metrics", method="POST").status == 405
     assert served.get("/metrics", method="HEAD").status == 200
-    with connect(served) as client, contextlib.suppress(ConnectionError):
+    with connect(served.address) as client, contextlib.suppress(ConnectionError):
         client.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 40_000 + b"\r\n\r\n")
         assert b" 200 " not in client.recv(100)
     assert served.get("/healthz").status == 200
@@ -139,10 +139,11 @@ def test_slow_clients_hold_up_nothing(served):
         with contextlib.suppress(ConnectionError):
             return served.get("/v1/profile").status == 200
 
+    address = served.address
     with contextlib.ExitStack() as stack:
         for _ in range(60):
             with contextlib.suppress(ConnectionError):
-                stack.enter_context(connect(served)).sendall(b"GET /metr")
+                stack.enter_context(connect(address)).sendall(b"GET /metr")
         wait_for(answers, "an answer")
         served.wait_for_batches()
         assert served.status()["http"]["dropped_connections"] >= 60 - 32
