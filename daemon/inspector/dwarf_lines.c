@@ -335,7 +335,9 @@ int dwarf_lines_name(struct dwarf_lines *lines, uint64_t address, const char *fu
 	size_t count = 0;
 
 	start_clock(lines);
-	if (dwarf_lines_memory(lines) > lines->budget && restart_libdw(lines))
+	/* A unit that is too large alone, as after LTO, would be decoded anew for each address. */
+	if (dwarf_lines_memory(lines) > lines->budget &&
+	    (lines->functions.count == 1 || restart_libdw(lines)))
 		return -EFBIG;
 	if (!find_entry(lines, &lines->units, address, &unit))
 		return -ENOENT;
