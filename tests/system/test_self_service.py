@@ -191,7 +191,7 @@ def test_top_uses_the_socket_and_outlasts_one_recording(host, tenant):
         wait_for(lambda: screen.exists() and b"your processes" in screen.read_bytes(), "top")
         for name in ("AAAAA", "ZZZZZ"):
             with spinning(tenant, program(name)):
-                wait_for(lambda shown=name.encode(): shown in screen.read_bytes(), name)
+                wait_for(lambda shown=name: shown.encode() in screen.read_bytes(), name)
 
 
 def test_a_recycled_pid_gives_nothing_of_its_new_owner():
