@@ -167,12 +167,13 @@ int folded_read(const char *text, size_t size, const char *event, struct profile
 	if (size >= mark_size && memcmp(text, BYTE_ORDER_MARK, mark_size) == 0)
 		start = mark_size;
 	for (size_t number = 1; start < size && !profile->failed; number++) {
-		const char *newline = memchr(text + start, '\n', size - start);
-		size_t length = (newline ? (size_t)(newline - text) : size) - start;
+		size_t end = start;
 
+		while (end < size && text[end] != '\n' && text[end] != '\r')
+			end++;
 		buffer_truncate(&line, 0);
-		text_add_repaired(&line, text + start, length);
-		start += length + 1;
+		text_add_repaired(&line, text + start, end - start);
+		start = end + (end + 1 < size && memcmp(text + end, "\r\n", 2) == 0 ? 2 : 1);
 		while (line.size && isspace(line.data[line.size - 1]))
 			buffer_truncate(&line, line.size - 1);
 		profile->failed |= line.failed;

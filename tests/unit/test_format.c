@@ -122,7 +122,7 @@ static void folded_files_read_as_people_write_them(void **state)
 {
 	AUTO(profile_free)
 	struct profile *profile = from_text("\xef\xbb\xbf# made by a tool\r\n\r\n"
-					    "app;main;read_[k] 2 \r\napp;main;a b\t1.6\n"
+					    "app;main;read_[k] 2 \r\napp;main;a b\t1.6\r"
 					    "app;main;read_[k]   3");
 	AUTO_CLEAR(buffer_clear) struct buffer text = written("folded", profile, NULL);
 	struct problem problem;
