@@ -46,8 +46,11 @@ static int start_workloads(struct engine *engine, const struct settings *setting
 		.pod_label_count = settings->kubernetes.pod_labels.count,
 		.opt_in = settings->kubernetes.opt_in,
 	};
+	int result = workloads_new(&options, &engine->workloads, problem);
 
-	return workloads_new(&options, &engine->workloads, problem);
+	if (result < 0)
+		doctor_explain(problem);
+	return result;
 }
 
 bool engine_samples_whole_host(const struct settings *settings)

@@ -11,10 +11,11 @@ from bench import cost, endurance, fuzz, history, impact, loads, traffic
 from bench.meter import counting_bpf_time
 from support.program import NAMESPACES
 
+STEADY_LOADS = [name for name in loads.LOADS if name != "churn"]
 # name: (function, default seconds, default rate, default loads, summary)
 BENCHMARKS = {
     "perf": (cost.beside_perf, 20, 499, ["compile", "redis"], "beside perf's DWARF mode"),
-    "steady": (cost.steady, 60, 19, list(loads.LOADS), "the daemon, once it has warmed up"),
+    "steady": (cost.steady, 60, 19, STEADY_LOADS, "the daemon, once it has warmed up"),
     "idle": (cost.idle, 30, 19, [], "wake-ups and CPU with nothing to sample"),
     "tick": (impact.tick, 10, 499, [], "a 30-frame sample beside an empty tick"),
     "events": (impact.events, 10, 99, impact.EVENT_LOADS, "what off-cpu and alloc cost a workload"),

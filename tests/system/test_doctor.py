@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from support import guest
+from support.daemon import daemon
 from support.paths import HOSTPROF
 from support.program import NAMESPACES, NOBODY, hostprof, running, wait_for
 from support.tools import build
@@ -21,8 +23,9 @@ PHRASES = {
     "seccomp": "seccomp filter",
     "security_module": "security module",
     "paranoid": "perf_event_paranoid",
-    "lockdown": "lockdown",
+    "lockdown": "lockdown is in",
     "memlock": "locked memory",
+    "open_files": "limit on open files",
     "btf_hidden": "is hidden",
     "no_btf": "no type information",
     "old_kernel": "older than",
@@ -31,6 +34,7 @@ PHRASES = {
 }
 DOCTOR = ["doctor", "-c", "/dev/null", "--socket", "off"]
 RECORD = ["record", "--socket", "off"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 WITHOUT_ADMIN = "setpriv --bounding-set=-sys_admin"
 
 
@@ -90,6 +94,7 @@ REFUSALS = {
     "filter on perf": ("seccomp", lambda: [deny(), "errno", "perf_event_open"]),
     "filter on bpf": ("seccomp", lambda: [deny(), "errno", "bpf"]),
     "filter that kills": ("seccomp", lambda: [deny(), "kill", "perf_event_open"]),
+    "few files": ("open_files", lambda: ["prlimit", "--nofile=16"]),
     "covered BTF": ("btf_hidden", lambda: after_mounting("mount -t tmpfs none /sys/kernel/btf")),
     "no BTF": (
         "no_btf",
@@ -148,9 +153,13 @@ def started(process, name):
     return process.pid
 
 
-@pytest.mark.parametrize(("flags", "cause"), [([], None), (["-s"], "no_symbols")])
-def test_a_process_is_told_what_its_files_lack(flags, cause):
-    program = build("chain.c", *flags)
+@pytest.mark.parametrize(
+    ("removed", "cause"),
+    [([], None), (["--strip-all"], "no_symbols"), (["-R", ".eh_frame*"], "no_unwind_data")],
+)
+def test_a_process_is_told_what_its_files_lack(tmp_path, removed, cause):
+    program = tmp_path / "chain"
+    subprocess.run(["objcopy", *removed, build("chain.c"), program], check=True)
     with running(program, 600) as process:
         report = examine(started(process, "chain")).stdout
     (own,) = [check for check in checks(report, name="file") if str(program) in check["text"]]
@@ -178,6 +187,20 @@ def test_a_process_that_is_missing_or_another_users_is_named():
     assert "another user's" in lines and "ask the administrator" in lines
 
 
+def test_an_ordinary_user_needs_nothing_where_a_daemon_runs():
+    with running("sleep", 600) as nothing, daemon("-p", nothing.pid) as served:
+        result = run_under(NOBODY, *DOCTOR, "--socket", served.socket)
+    assert "your own processes" in result.stdout
+    assert result.returncode == 0
+
+
+def test_a_runtime_is_named():
+    with running(sys.executable, "-c", "print(flush=True); input()", **PIPES) as process:
+        process.stdout.readline()
+        (check,) = checks(examine(process.pid).stdout, "ok", "runtime")
+    assert f"{sys.version_info.major}.{sys.version_info.minor}" in check["text"]
+
+
 def attempt(name, prefix="", options=""):
     """A line of a guest's script that leaves NAME.json and NAME.err."""
     return (
@@ -189,14 +212,13 @@ def attempt(name, prefix="", options=""):
 
 def assert_works(result, name):
     assert json.loads(result.text(f"{name}.json"))["ok"], result.text(f"{name}.json")
-    assert result.folded(f"{name}.folded").share("main", "outer", "middle") > 0.5
+    assert result.folded(f"{name}.folded").whole.through("main", "outer", "middle").total
 
 
 @pytest.fixture(scope="module")
 def debian_12():
     script = (
-        "mount -t securityfs none /sys/kernel/security\n"
-        + attempt("paranoid", WITHOUT_ADMIN)
+        attempt("paranoid", WITHOUT_ADMIN)
         + "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
         + attempt("seccomp", f"{WITHOUT_ADMIN} deny errno perf_event_open")
         + attempt("security_module", "deny module perf_event_open")

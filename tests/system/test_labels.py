@@ -6,8 +6,9 @@ import uuid
 
 import pytest
 
-from support import cgroups
+from support import cgroups, guest
 from support.daemon import daemon
+from support.paths import HOSTPROF
 from support.pod_api import PodApi
 from support.pprof import Pprof
 from support.program import hostprof, running, wait_for
@@ -91,6 +92,29 @@ def test_short_processes_keep_their_unit_and_container(top, tmp_path):
     assert found["cache"]["container.id"] == container
     assert found["cache"]["container.image.name"] == "redis"
     assert "container.id" not in found["chain"]
+
+
+def test_a_cgroup_namespace_hides_nothing(top, tmp_path):
+    container, output = uuid.uuid4().hex * 2, tmp_path / "out.pb.gz"
+    command = [*cgroups.inside(top / f"docker-{container}.scope"), "unshare", "--cgroup", HOSTPROF]
+    command += ["record", "-F", "499", "-o", output, "--", build("chain.c"), "0.05"]
+    subprocess.run(command, check=True)
+    assert services(output)["chain"]["container.id"] == container
+
+
+@pytest.mark.extended
+def test_a_container_is_named_and_selected_under_cgroup_v1():
+    container = uuid.uuid4().hex * 2
+    script = f"""
+        umount /sys/fs/cgroup; mount -t tmpfs none /sys/fs/cgroup
+        mkdir /sys/fs/cgroup/cpu; mount -t cgroup -o cpu none /sys/fs/cgroup/cpu
+        mkdir -p /sys/fs/cgroup/cpu/docker/{container}
+        chain 600 &
+        echo $! >/sys/fs/cgroup/cpu/docker/{container}/tasks
+        hostprof record --container {container[:12]} -d 1s -o out.pb.gz
+    """
+    result = guest.run("5.10", script, files=[build("chain.c")])
+    assert set(Pprof(result.files["out.pb.gz"]).by_label("container.id")) == {container}
 
 
 @pytest.mark.parametrize("option", ["--unit", "--container", "--pod"])

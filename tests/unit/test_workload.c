@@ -1,6 +1,9 @@
+#include <limits.h>
+#include <sys/stat.h>
+
 #include "base/array.h"
 #include "base/text.h"
-#include "unit.h"
+#include "scratch.h"
 #include "workload/file_names.h"
 #include "workload/pod_json.h"
 
@@ -23,20 +26,24 @@ static void paths_give_the_right_names_or_none(void **state)
 		  "b.service", "", "" },
 		{ "/kubepods/burstable/pod" UID "/" ID, "", "", ID, UID },
 		{ "/kubepods/pod" HASH "/crio-" ID, "", "", ID, HASH },
-		{ "/kubepods.slice/kubepods-pod" U_ID ".slice/cri-containerd-" ID ".scope", "", "", ID,
-		  UID },
+		{ "/kubepods.slice/kubepods-pod" U_ID ".slice/cri-containerd-" ID ".scope", "", "",
+		  ID, UID },
 		{ "/system.slice/containerd.service/kubepods-besteffort-pod" U_ID
-		  ".slice:cri-containerd:" ID, "", "", ID, UID },
+		  ".slice:cri-containerd:" ID,
+		  "", "", ID, UID },
 		{ "/docker/" ID "/init", "", "", ID, "" },
 		{ "/../docker-" ID ".scope", "", "", ID, "" },
 		{ "/machine.slice/libpod-" ID ".scope/container", "", "", ID, "" },
-		{ "/machine.slice/libpod-" ID ".scope/system.slice/c.service", "c.service", "", ID, "" },
+		{ "/machine.slice/libpod-" ID ".scope/system.slice/c.service", "c.service", "", ID,
+		  "" },
 		{ "/system.slice/web.service/libpod-payload-" ID, "web.service", "", ID, "" },
-		{ "/machine.slice/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope", "", "", "" },
+		{ "/machine.slice/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope", "", "",
+		  "" },
 		{ "/kubepods/pod" UID "/crio-conmon-" ID, "", "", "", UID },
 		/* A node in a container, and a container in a pod's. */
 		{ "/docker/" OTHER "/kubelet.slice/kubelet-kubepods-pod" U_ID
-		  ".slice/cri-containerd-" ID ".scope", "", "", ID, UID },
+		  ".slice/cri-containerd-" ID ".scope",
+		  "", "", ID, UID },
 		{ "/kubepods/pod" UID "/" ID "/docker/" OTHER, "", "", ID, UID },
 		{ "/docker/" OTHER "/docker/" ID, "", "", ID, "" },
 		{ "/docker/" ID "0", "", "", "", "" },
@@ -73,13 +80,15 @@ static int send_event(struct catalog *catalog, const char *type, const char *met
 
 	buffer_printf(&text,
 		      "{'type':'%s','object':{'metadata':{'resourceVersion':'1','uid':'" UID
-		      "','creationTimestamp':'2024-01-01T00:00:03Z',%s}%s}}", type, metadata, rest);
+		      "','creationTimestamp':'2024-01-01T00:00:03Z',%s}%s}}",
+		      type, metadata, rest);
 	for (char *quote = (char *)text.data; (quote = strchr(quote, '\''));)
 		*quote = '"';
 	return pod_json_read_event(&reader, buffer_text(&text), text.size);
 }
 
-#define OWNER(kind, name) "'ownerReferences':[{'controller':true,'kind':'" kind "','name':'" name "'}]"
+#define OWNER(kind, name) \
+	"'ownerReferences':[{'controller':true,'kind':'" kind "','name':'" name "'}]"
 
 static void a_pod_is_named_after_its_workload(void **state)
 {
@@ -95,7 +104,8 @@ static void a_pod_is_named_after_its_workload(void **state)
 		{ "'labels':{'app.kubernetes.io/name':'db'}," OWNER("StatefulSet", "pg"), "db",
 		  "k8s.statefulset.name", "pg" },
 		{ "'annotations':{'resource.opentelemetry.io/service.name':'logs'}," OWNER(
-			  "DaemonSet", "d"), "logs", "k8s.daemonset.name", "d" },
+			  "DaemonSet", "d"),
+		  "logs", "k8s.daemonset.name", "d" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -113,7 +123,8 @@ static void a_static_pod_is_found_by_its_hash(void **state)
 
 	send_event(catalog, "ADDED",
 		   "'name':'etcd-n1','annotations':{'kubernetes.io/config.mirror':'" HASH
-		   "'}," OWNER("Node", "n1"), "");
+		   "'}," OWNER("Node", "n1"),
+		   "");
 	expect(catalog, "/pod" HASH, LABEL_SERVICE, "etcd");
 	expect(catalog, "/pod" HASH, LABEL_POD_UID, UID);
 }
@@ -124,7 +135,8 @@ static void a_deleted_pod_still_names_late_samples(void **state)
 
 	send_event(catalog, "DELETED", "'name':'job'",
 		   ",'spec':{'initContainers':[{'name':'c','image':'r:5000/a/b:1.2@sha256:00'}]},"
-		   "'status':{'initContainerStatuses':[{'name':'c','containerID':'cri-o://" ID "'}]}");
+		   "'status':{'initContainerStatuses':[{'name':'c','containerID':'cri-o://" ID
+		   "'}]}");
 	assert_int_equal(catalog_pod_count(catalog, SOURCE_API), 0);
 	expect(catalog, "/crio-" ID, LABEL_POD, "job");
 	expect(catalog, "/crio-" ID, LABEL_IMAGE, "r:5000/a/b");
@@ -164,6 +176,36 @@ static void a_full_catalog_drops_what_has_gone_first(void **state)
 	expect(catalog, "/pod" UID, LABEL_NAMESPACE, "shop");
 }
 
+static void a_container_that_starts_later_gets_its_name(void **state)
+{
+	const struct workloads_options options = { .kubernetes = KUBERNETES_OFF,
+						   .podman_directory = *state };
+	const struct process_facts facts = { .executable = "nginx",
+					     .cgroup = "/libpod-" ID ".scope" };
+	AUTO(workloads_free) struct workloads *workloads = NULL;
+	AUTO_CLEAR(labels_clear) struct labels labels = {};
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/overlay-containers", (char *)*state);
+	assert_int_equal(mkdir(path, 0700), 0);
+	assert_int_equal(workloads_new(&options, &workloads, NULL), 0);
+	snprintf(path, sizeof(path), "%s/overlay-containers/containers.json", (char *)*state);
+
+	FILE *file = fopen(path, "we");
+
+	fputs("[{\"id\":\"" ID "\",\"names\":[\"web\"],"
+	      "\"metadata\":\"{\\\"image-name\\\":\\\"nginx:1\\\"}\"}]",
+	      file);
+	fclose(file);
+	while (!labels_get(&labels, LABEL_CONTAINER_NAME)) {
+		usleep(10000);
+		labels_clear(&labels);
+		assert_true(workloads_label(workloads, &facts, &labels));
+	}
+	assert_string_equal(labels_get(&labels, LABEL_SERVICE), "web");
+	assert_string_equal(labels_get(&labels, LABEL_IMAGE), "nginx");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -173,6 +215,7 @@ int main(void)
 		cmocka_unit_test(a_deleted_pod_still_names_late_samples),
 		cmocka_unit_test(a_cut_list_is_refused),
 		cmocka_unit_test(a_full_catalog_drops_what_has_gone_first),
+		scratch_test(a_container_that_starts_later_gets_its_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
