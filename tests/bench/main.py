@@ -52,7 +52,7 @@ def parse_arguments():
     )
     options = parser.parse_args()
     options.run, seconds, frequency, known, _ = BENCHMARKS[options.benchmark]
-    if options.benchmark in ("perf", "soak", "history", "traffic"):
+    if options.benchmark in ("perf", "steady", "soak", "history", "traffic"):
         allowed = list(loads.LOADS)
     else:
         allowed = known

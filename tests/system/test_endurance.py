@@ -165,7 +165,7 @@ def is_alive(pid):
 
 
 def test_nothing_outlives_a_kill():
-    with watching("-e", "cpu,page-faults") as scene, scene.start(build("chain.c"), 600):
+    with watching("-e", "cpu,off-cpu,alloc") as scene, scene.start(build("chain.c"), 600):
         scene.wait_for_samples(50)
         threads = Path(f"/proc/{scene.daemon.process.pid}/task").iterdir()
         children = [pid for task in threads for pid in (task / "children").read_text().split()]
