@@ -28,7 +28,7 @@ export function themeColour(name) {
 /** @param {number} hue @param {number} saturation @param {number} strength from 0 to 1 */
 function shade(hue, saturation, strength) {
   return isDark()
-    ? `hsl(${hue} ${saturation * 0.7}% ${24 + 18 * strength}%)`
+    ? `hsl(${hue} ${saturation * 0.7}% ${21 + 15 * strength}%)`
     : `hsl(${hue} ${saturation}% ${90 - 24 * strength}%)`;
 }
 

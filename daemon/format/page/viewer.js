@@ -212,8 +212,13 @@ export class Viewer {
         ["Baseline", this.#share(node.base, this.#stacks.baseTotal)],
         ["Change", change(node.value - node.base, this.#unit)],
       );
+    const directory = /^.*\//s.exec(places[0]?.[0] ?? "")?.[0] ?? "";
     for (const [place, value] of places.slice(0, PLACES_IN_TOOLTIP))
-      rows.push([places.length > 1 ? percent(value, node.weight) : "In", place]);
+      rows.push([
+        places.length > 1 ? percent(value, node.weight) : "At",
+        place.startsWith(directory) ? place.slice(directory.length) : place,
+      ]);
+    if (directory) rows.push(["In", directory]);
     const kind = element("small", {}, node.func.index < 0 ? "" : KINDS[node.func.kind].label);
     return [element("b", {}, node.func.name), kind, facts(rows)];
   }
