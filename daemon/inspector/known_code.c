@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "inspector/x86_frames.h"
+#include "inspector/inference.h"
 
 /* glibc's loader has _start and _dl_start_user in a short gap between unwind entries. */
 #define LONGEST_ENTRY_GAP 128
@@ -114,6 +114,38 @@ void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_fram
 	add_entry(file, eh_frame, writer);
 }
 
+/* musl itself, or a program that holds it: both start with the same few instructions. */
+static bool holds_musl(const struct elf_file *file)
+{
+#ifdef ARCH_X86
+	/* xor %rbp, %rbp; mov %rsp, %rdi; lea _DYNAMIC, %rsi */
+	static const char start[] = "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35";
+#else
+	/* mov x29, #0; mov x30, #0; mov x0, sp */
+	static const char start[] = "\x1d\x00\x80\xd2\x1e\x00\x80\xd2\xe0\x03\x00\x91";
+#endif
+	struct extent entry = elf_bytes_at(file, file->header.e_entry);
+	char code[sizeof(start) - 1];
+
+	extent_read(&entry, 0, code, sizeof(code));
+	return !memcmp(code, start, sizeof(code)) && !elf_dynamic_value(file, DT_NEEDED);
+}
+
+/* Only for code that is known to be compiled C: other languages have other conventions. */
+static void add_inferred(const struct elf_file *file, struct row_writer *writer)
+{
+	struct row_writer inferred;
+	struct elf_section text;
+
+	if (rows_longest_gap(writer, writer->start, writer->end) < 16 ||
+	    !(holds_musl(file) || soname_starts_with(file, "linux-vdso")) ||
+	    !elf_section_named(file, ".text", &text))
+		return;
+	inferred = rows_begin(writer->start, writer->end);
+	infer_rows(&text.bytes, text.header.sh_addr, &inferred);
+	rows_fill(writer, &inferred);
+}
+
 /*
  * These run once, but they are the first code that a file runs, so a short-lived process spends
  * real time in their page faults.
@@ -215,28 +247,9 @@ static void add_crtbegin(const struct elf_file *file, struct row_writer *writer)
 	rows_fill_range(writer, routine.start - LEAVES_SIZE, end + FRAME_DUMMY_SIZE, &leaf);
 }
 
-/* musl itself, or a program that holds it: both start with the same few instructions. */
-static void add_musl(const struct elf_file *file, struct row_writer *writer)
-{
-	static const char start[] = "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35";
-	struct extent entry = elf_bytes_at(file, file->header.e_entry);
-	char code[sizeof(start) - 1];
-	struct row_writer inferred;
-	struct elf_section text;
-
-	extent_read(&entry, 0, code, sizeof(code));
-	if (memcmp(code, start, sizeof(code)) != 0 || elf_dynamic_value(file, DT_NEEDED) ||
-	    !elf_section_named(file, ".text", &text) ||
-	    rows_longest_gap(writer, writer->start, writer->end) < 16)
-		return;
-	inferred = rows_begin(writer->start, writer->end);
-	x86_frames_infer(&text.bytes, text.header.sh_addr, &inferred);
-	rows_fill(writer, &inferred);
-}
-
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer)
 {
-	add_musl(file, writer);
+	add_inferred(file, writer);
 	add_init_or_fini(file, DT_INIT, writer);
 	add_init_or_fini(file, DT_FINI, writer);
 	add_crtbegin(file, writer);
@@ -258,6 +271,7 @@ static void add_init_or_fini(const struct elf_file *file, int64_t tag, struct ro
 
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer)
 {
+	add_inferred(file, writer);
 	add_init_or_fini(file, DT_INIT, writer);
 	add_init_or_fini(file, DT_FINI, writer);
 }

@@ -16,7 +16,9 @@ sources += files(
   'image.c',
   'image_names.c',
   'image_rows.c',
+  'inference.c',
   'inflate.c',
+  'instruction_' + (host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86') + '.c',
   'inspector.c',
   'jit_map.c',
   'known_code.c',
@@ -27,6 +29,4 @@ sources += files(
   'session_files.c',
   'session_processes.c',
   'symbol_table.c',
-  'x86_decode.c',
-  'x86_frames.c',
 )

@@ -7,6 +7,7 @@ foreach name : [
   'profile_file',
   'image',
   'jit_map',
+  'inference',
   'cgroup_path',
   'interpreters',
   'kallsyms',

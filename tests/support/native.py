@@ -12,6 +12,8 @@ SECONDS = "0.4"
 MOST = 0.9
 GO_SOURCES = WORKLOADS / "native" / "go"
 NEWEST_GO = "1.27.5"
+# The roots of Go's stacks that belong to no goroutine.
+SCHEDULER = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "runtime.rt0_go"}
 
 
 def run(*command, **options):

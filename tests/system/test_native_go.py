@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.native import GO_SOURCES, NEWEST_GO, SECONDS, go_build, profile
+from support.native import GO_SOURCES, NEWEST_GO, SCHEDULER, SECONDS, go_build, profile
 from support.pprof import Pprof
 from support.program import hostprof
 
@@ -12,8 +12,7 @@ releases = pytest.mark.parametrize("release", ["1.19", NEWEST])
 
 def without_scheduler(folded):
     """The scheduler's own work belongs to no goroutine, and grows with the machine's load."""
-    roots = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "runtime.rt0_go"}
-    rest = folded.where(lambda stack: not roots & set(stack[1:2]))
+    rest = folded.where(lambda stack: not SCHEDULER & set(stack[1:2]))
     assert rest.total > 0.8 * folded.total, folded
     return rest
 

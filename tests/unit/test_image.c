@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "inspector/demangle.h"
 #include "inspector/image.h"
-#include "inspector/x86_frames.h"
+#include "inspector/inference.h"
 
 #define LARGEST_LIBRARY (64U << 20)
 
@@ -95,7 +95,9 @@ static void assert_place(Dwarf_Frame *frame, int number, int place, int64_t offs
 	assert_int_equal(dwarf_frame_register(frame, number, room, &operations, &count), 0);
 	beside_cfa = count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
 		     operations[1].atom == DW_OP_plus_uconst;
-	if (beside_cfa) {
+	if (beside_cfa && number == ARCH_BASE && (int64_t)operations[1].number < INT16_MIN) {
+		assert_int_equal(place, PLACE_LOST);
+	} else if (beside_cfa) {
 		assert_int_equal(place, PLACE_CFA);
 		assert_int_equal(offset, operations[1].number);
 	} else if (!count) {
@@ -157,13 +159,16 @@ static void rows_agree_with_libdw(void **state)
 	compare_library("libdw.so.1");
 }
 
-#ifdef ARCH_X86
 /* Padding never runs, and its CFI is whatever came before. `code` is at a row's first byte. */
 static bool is_padding(const uint8_t *code)
 {
+#ifdef ARCH_X86
 	while (*code == 0x66 || *code == 0x2e)
 		code++;
 	return code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f);
+#else
+	return !memcmp(code, "\x1f\x20\x03\xd5", 4);
+#endif
 }
 
 static void compare_inferred(const char *library)
@@ -179,7 +184,7 @@ static void compare_inferred(const char *library)
 	assert_int_equal(image_offset_of(image, address, &offset), 0);
 	code = extent_of_memory(content.data + offset, size);
 	inferred = rows_begin(offset, offset + size);
-	x86_frames_infer(&code, offset, &inferred);
+	infer_rows(&code, offset, &inferred);
 	for (size_t at = 0, guess = 0; offset < inferred.end; offset++) {
 		const struct unwind_rule *expected, *rule;
 
@@ -196,6 +201,7 @@ static void compare_inferred(const char *library)
 		if (rule->kind == RULE_NONE)
 			continue;
 		if (rule->cfa_offset == expected->cfa_offset &&
+		    rule->return_offset == expected->return_offset &&
 		    (rule->fp_offset == expected->fp_offset ||
 		     -expected->fp_offset > expected->cfa_offset))
 			right++;
@@ -216,7 +222,6 @@ static void inferred_rules_agree_with_cfi(void **state)
 	compare_inferred("libdw.so.1");
 	compare_inferred("libzstd.so.1");
 }
-#endif
 
 static void pages_add_up_to_the_whole(void **state)
 {
@@ -416,9 +421,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rows_agree_with_libdw),
-#ifdef ARCH_X86
 		cmocka_unit_test(inferred_rules_agree_with_cfi),
-#endif
 		cmocka_unit_test(pages_add_up_to_the_whole),
 		cmocka_unit_test(rows_need_no_search_table),
 		cmocka_unit_test(names_need_no_section_headers),

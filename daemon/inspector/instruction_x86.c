@@ -1,4 +1,4 @@
-#include "inspector/x86_decode.h"
+#include "inspector/instruction.h"
 
 #define MAX_PREFIXES 14
 #define REX_B 1
@@ -140,19 +140,19 @@ static size_t immediate_size(char form, const struct fields *fields)
 	return strchr("bBt", form) != NULL;
 }
 
-static struct x86_instruction going(enum x86_flow flow, int32_t distance)
+static struct instruction going(enum flow flow, int32_t distance)
 {
-	return (struct x86_instruction){ .flow = flow, .distance = distance, .has_target = true };
+	return (struct instruction){ .flow = flow, .distance = distance, .has_target = true };
 }
 
-static struct x86_instruction pushing(int64_t bytes)
+static struct instruction pushing(int64_t bytes)
 {
-	return (struct x86_instruction){ .pushed = (int32_t)bytes };
+	return (struct instruction){ .pushed = (int32_t)bytes };
 }
 
-static const struct x86_instruction stop = { .flow = X86_STOP };
+static const struct instruction stop = { .flow = FLOW_STOP };
 
-static struct x86_instruction effect_of_arithmetic(const struct fields *fields)
+static struct instruction effect_of_arithmetic(const struct fields *fields)
 {
 	enum {
 		ADD = 0,
@@ -174,7 +174,7 @@ static struct x86_instruction effect_of_arithmetic(const struct fields *fields)
 			       ? pushing(-(int64_t)fields->displacement)
 			       : stop;
 	if (opcode == 0x8d && fields->mode == 0 && fields->rm == 5)
-		return going(X86_NEXT, fields->displacement);
+		return going(FLOW_NEXT, fields->displacement);
 	if (opcode == 0x87 && (rm_is_sp || reg_is_sp))
 		return stop;
 	/* Moves and two-operand arithmetic; bit 1 says that ModRM's register is the destination. */
@@ -183,13 +183,14 @@ static struct x86_instruction effect_of_arithmetic(const struct fields *fields)
 	return pushing(0);
 }
 
-static struct x86_instruction effect_of(const struct fields *fields)
+static struct instruction effect_of(const struct fields *fields)
 {
-	struct x86_instruction push = pushing(fields->opcode & 8 ? -8 : 8);
+	struct instruction push = pushing(fields->opcode & 8 ? -8 : 8);
 
 	switch (fields->opcode) {
 	case 0x50 ... 0x5f:
-		push.moves_fp = (fields->opcode & 7) == NUMBER_OF_FP && !(fields->rex & REX_B);
+		push.stores = push.pushed > 0;
+		push.fp.happens = (fields->opcode & 7) == NUMBER_OF_FP && !(fields->rex & REX_B);
 		return push;
 	case 0x68:
 	case 0x6a:
@@ -200,14 +201,14 @@ static struct x86_instruction effect_of(const struct fields *fields)
 		return pushing(-8);
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
-		return going(X86_BRANCH, fields->immediate);
+		return going(FLOW_BRANCH, fields->immediate);
 	case 0xe8:
-		return going(X86_CALL, fields->immediate);
+		return going(FLOW_CALL, fields->immediate);
 	case 0xe9:
 	case 0xeb:
-		return going(X86_JUMP, fields->immediate);
+		return going(FLOW_JUMP, fields->immediate);
 	case 0xc3:
-		return (struct x86_instruction){ .flow = X86_RETURN };
+		return (struct instruction){ .flow = FLOW_RETURN };
 	case 0xc2:
 	case 0xc8 ... 0xcc:
 	case 0xcf:
@@ -215,7 +216,7 @@ static struct x86_instruction effect_of(const struct fields *fields)
 		return stop;
 	case 0xff:
 		if (fields->reg == 2)
-			return (struct x86_instruction){ .flow = X86_CALL };
+			return (struct instruction){ .flow = FLOW_CALL };
 		return fields->reg > 2 && fields->reg < 6 ? stop
 							  : pushing(fields->reg == 6 ? 8 : 0);
 	default:
@@ -223,7 +224,7 @@ static struct x86_instruction effect_of(const struct fields *fields)
 	}
 }
 
-struct x86_instruction x86_decode(struct reader *code)
+struct instruction instruction_decode(struct reader *code)
 {
 	enum {
 		UD2 = 0x0b
@@ -237,6 +238,6 @@ struct x86_instruction x86_decode(struct reader *code)
 	if (form == '!' || code->failed || (fields.table == TABLE_0F && fields.opcode == UD2))
 		return stop;
 	if (fields.table == TABLE_0F && form == 'z')
-		return going(X86_BRANCH, fields.immediate);
+		return going(FLOW_BRANCH, fields.immediate);
 	return fields.table == TABLE_ONE_BYTE ? effect_of(&fields) : pushing(0);
 }

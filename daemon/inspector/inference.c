@@ -3,10 +3,10 @@
  * leads to one, without knowing where functions start. What never returns is then reached going
  * forwards. A frame of varying size stays without a rule, and has a frame pointer.
  */
-#include "inspector/x86_frames.h"
+#include "inspector/inference.h"
 
 #include "base/array.h"
-#include "inspector/x86_decode.h"
+#include "inspector/instruction.h"
 
 /* Decoded on each side of the range, to see whole functions and to fall into step. */
 #define MARGIN (16U << 10)
@@ -14,13 +14,13 @@
 #define MAX_FRAME_SIZE (1 << 24)
 
 struct frame {
-	int32_t depth;    /* bytes below the return address; negative while unknown */
-	int32_t fp_depth; /* the depth after rbp was pushed, or 0 */
+	int32_t depth;              /* bytes that the function has pushed; negative while unknown */
+	int32_t fp_depth, lr_depth; /* where each is saved, measured in the same way; or 0 */
 };
 
 struct step {
 	uint32_t position;
-	struct x86_instruction instruction;
+	struct instruction instruction;
 	struct frame before;
 	struct step *target;
 	bool may_be_entry;
@@ -51,21 +51,21 @@ static int decode(struct reader code, struct steps *steps)
 		struct step step = { .position = (uint32_t)code.position, .before = unknown };
 
 		more = reader_left(&code);
-		step.instruction = x86_decode(&code);
+		step.instruction = instruction_decode(&code);
 		if (ARRAY_RESERVE(steps->items, steps->capacity, steps->count + 1))
 			return -ENOMEM;
 		steps->items[steps->count++] = step;
 	}
 	for (struct step *step = steps->items; step < steps->items + steps->count - 1; step++) {
 		int64_t position = (int64_t)step[1].position + step->instruction.distance;
-		enum x86_flow flow = step->instruction.flow;
+		enum flow flow = step->instruction.flow;
 		struct step *target;
 
 		if (!step->instruction.has_target)
 			continue;
 		target = bsearch(&position, steps->items, steps->count - 1, sizeof(*step),
 				 compare_position);
-		if (flow == X86_BRANCH || flow == X86_JUMP)
+		if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
 			step->target = target;
 		else if (target)
 			target->may_be_entry = true;
@@ -73,27 +73,39 @@ static int decode(struct reader code, struct steps *steps)
 	return 0;
 }
 
-/* The frame after `pushed` bytes; an instruction is undone by the opposite number. */
-static struct frame moved(struct frame frame, int64_t pushed, bool moves_fp)
+static int32_t moved_place(int32_t saved, struct transfer transfer, bool saves, int32_t deepest,
+			   int32_t depth)
 {
-	int64_t depth = frame.depth + pushed;
+	int32_t place = deepest - transfer.place;
+
+	if (transfer.happens && saves && !saved && place > 0)
+		saved = place;
+	else if (transfer.happens && !saves && saved == place)
+		saved = 0;
+	return saved > depth ? 0 : saved;
+}
+
+/* The frame on the other side of an instruction. Going backwards, a load counts as a store. */
+static struct frame moved(struct frame frame, const struct instruction *instruction, bool forwards)
+{
+	int64_t depth = frame.depth + (forwards ? 1LL : -1LL) * instruction->pushed;
+	bool saves = instruction->stores == forwards;
+	struct frame other = { .depth = (int32_t)depth };
+	int32_t deepest = MAX(frame.depth, other.depth);
 
 	if (frame.depth < 0 || depth < 0 || depth > MAX_FRAME_SIZE)
 		return unknown;
-	frame.depth = (int32_t)depth;
-	if (frame.fp_depth > depth)
-		frame.fp_depth = 0;
-	else if (moves_fp && pushed > 0 && !frame.fp_depth)
-		frame.fp_depth = frame.depth;
-	return frame;
+	other.fp_depth = moved_place(frame.fp_depth, instruction->fp, saves, deepest, other.depth);
+	other.lr_depth = moved_place(frame.lr_depth, instruction->lr, saves, deepest, other.depth);
+	return other;
 }
 
 static bool falls_through(const struct step *step)
 {
-	enum x86_flow flow = step->instruction.flow;
+	enum flow flow = step->instruction.flow;
 
-	return flow == X86_NEXT || flow == X86_BRANCH ||
-	       (flow == X86_CALL && !step[1].may_be_entry);
+	return flow == FLOW_NEXT || flow == FLOW_BRANCH ||
+	       (flow == FLOW_CALL && !step[1].may_be_entry);
 }
 
 static bool learn(struct step *step, struct frame frame)
@@ -106,23 +118,21 @@ static bool learn(struct step *step, struct frame frame)
 
 static bool learn_from_successors(struct step *step)
 {
-	const struct x86_instruction *instruction = &step->instruction;
+	const struct instruction *instruction = &step->instruction;
 
-	if (instruction->flow == X86_RETURN)
+	if (instruction->flow == FLOW_RETURN)
 		return learn(step, (struct frame){});
-	/* Calls are made with an aligned stack: this one never returns, and a function follows. */
-	if (instruction->flow == X86_CALL && step[1].before.depth == 0)
+	/* A caller has a frame, so this call never returns, and a function follows it. */
+	if (instruction->flow == FLOW_CALL && step[1].before.depth == 0)
 		return false;
 	return (step->target && learn(step, step->target->before)) ||
-	       (falls_through(step) &&
-		learn(step,
-		      moved(step[1].before, -(int64_t)instruction->pushed, instruction->moves_fp)));
+	       (falls_through(step) && learn(step, moved(step[1].before, instruction, false)));
 }
 
 static bool teach_successors(struct step *step)
 {
-	const struct x86_instruction *instruction = &step->instruction;
-	struct frame after = moved(step->before, instruction->pushed, instruction->moves_fp);
+	const struct instruction *instruction = &step->instruction;
+	struct frame after = moved(step->before, instruction, true);
 	bool learnt = learn(step->target, after);
 
 	return (falls_through(step) && learn(step + 1, after)) || learnt;
@@ -161,7 +171,11 @@ static void write_rows(const struct steps *steps, uint64_t address, struct row_w
 		rule.base_place = step->before.depth ? PLACE_LOST : PLACE_SAME;
 		if (step->before.fp_depth) {
 			rule.fp_place = PLACE_CFA;
-			rule.fp_offset = -8 - step->before.fp_depth;
+			rule.fp_offset = -rule_of_leaf(step->before.fp_depth).cfa_offset;
+		}
+		if (step->before.lr_depth) {
+			rule.return_place = PLACE_CFA;
+			rule.return_offset = -step->before.lr_depth;
 		}
 		rows_add(writer, address + step->position, address + step[1].position, &rule);
 	}
@@ -169,7 +183,7 @@ static void write_rows(const struct steps *steps, uint64_t address, struct row_w
 
 static void infer_range(const struct extent *code, uint64_t address, struct row_writer *writer)
 {
-	uint64_t skipped = writer->start - address - MIN(writer->start - address, MARGIN);
+	uint64_t skipped = (writer->start - address - MIN(writer->start - address, MARGIN)) & ~3ULL;
 	struct extent window =
 		extent_slice(code, skipped, writer->end - address - skipped + MARGIN);
 	AUTO_CLEAR(steps_clear) struct steps steps = {};
@@ -182,7 +196,7 @@ static void infer_range(const struct extent *code, uint64_t address, struct row_
 	write_rows(&steps, address + skipped, writer);
 }
 
-void x86_frames_infer(const struct extent *code, uint64_t address, struct row_writer *writer)
+void infer_rows(const struct extent *code, uint64_t address, struct row_writer *writer)
 {
 	uint64_t end = MIN(writer->end, address + code->size);
 

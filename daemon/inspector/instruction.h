@@ -1,0 +1,30 @@
+/* The length of an instruction, and what it does to the stack and to the flow of control. */
+#pragma once
+
+#include "base/reader.h"
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_RETURN,
+	FLOW_STOP, /* goes nowhere known, or sets the stack pointer to what cannot be followed */
+};
+
+struct transfer {
+	bool happens;
+	int16_t place; /* above the lower of the stack pointers before and after the instruction */
+};
+
+struct instruction {
+	enum flow flow;
+	int32_t pushed;   /* bytes; negative for a pop */
+	int32_t distance; /* from its end to its target, or to what may start a function */
+	bool has_target;
+	bool stores; /* else it loads what it transfers */
+	struct transfer fp, lr;
+};
+
+/* Reads at least one byte, or fails the reader. */
+struct instruction instruction_decode(struct reader *code);
