@@ -175,21 +175,49 @@ WALK_INLINE int dotnet_find_caller(struct walk *walk, __u64 base)
 
 #define DOTNET_PROLOGUE_INSTRUCTIONS 16
 
-/* Whether x29 is still, or again, the caller's. Every function has a frame pointer otherwise. */
-WALK_FUNCTION int dotnet_outside_frame(__u64 start, __u64 pc)
+/* Whether an epilogue has given x29 and x30 their callers' values again. */
+WALK_INLINE int dotnet_frame_is_dropped(__u64 pc)
 {
-	if ((walk_read_u32(pc) & 0xffbffc1f) == 0xd61f0000 && /* ret or br, after "add sp, sp, N" */
-	    (walk_read_u32(pc - 4) & 0xff8003ff) == 0x910003ff)
+	__u32 before = walk_read_u32(pc - 4);
+
+	if ((before & 0xfe407fff) == 0xa8407bfd) /* ldp x29, x30, [sp...] */
 		return 1;
-	if ((walk_read_u32(pc - 4) & 0xfe407fff) == 0xa8407bfd) /* ldp x29, x30, [sp...] */
-		return 1;
+	/* ret or br, after "add sp, sp, N" */
+	return (walk_read_u32(pc) & 0xffbffc1f) == 0xd61f0000 &&
+	       (before & 0xff8003ff) == 0x910003ff;
+}
+
+/*
+ * Every function sets a frame pointer, often at the low end of its frame. This reads the prologue
+ * up to that instruction for the caller's stack pointer, and says whether it has been reached.
+ */
+WALK_FUNCTION int dotnet_read_prologue(__u64 start)
+{
+	struct walk *walk = walk_state();
+
+	if (!walk)
+		return 0;
+	struct dotnet_scratch *scratch = dotnet_scratch(walk);
+
+	scratch->cursor = 0; /* the bytes reserved so far */
 	for (__u64 i = 0; i < DOTNET_PROLOGUE_INSTRUCTIONS; i++) {
-		if (start + 4 * i == pc)
+		__u32 code = walk_read_u32(start + 4 * i), immediate = code >> 10 & 0xfff;
+
+		if (start + 4 * i == walk->pc) {
+			scratch->sp = walk->sp + scratch->cursor;
+			return 0;
+		}
+		if ((code & 0xffc003ff) == 0x910003fd) { /* add x29, sp, N */
+			scratch->sp = walk->fp - immediate + scratch->cursor;
 			return 1;
-		if ((walk_read_u32(start + 4 * i) & 0xffc003ff) == 0x910003fd) /* add x29, sp, N */
-			break;
+		}
+		if ((code & 0xffc003ff) == 0xd10003ff) /* sub sp, sp, N */
+			scratch->cursor += immediate;
+		else if ((code & 0xffe003e0) == 0xa9a003e0 || (code & 0xffe003e0) == 0x6da003e0)
+			scratch->cursor += 8 * (128 - (code >> 15 & 127)); /* stp a, b, [sp, -N]! */
 	}
-	return 0;
+	scratch->sp = walk->fp + 16;
+	return 1;
 }
 
 WALK_INLINE int dotnet_find_caller(struct walk *walk, __u64 base)
@@ -198,12 +226,10 @@ WALK_INLINE int dotnet_find_caller(struct walk *walk, __u64 base)
 	__u64 link[2] = { walk->fp, walk->lr };
 
 	scratch->sp = walk->sp;
-	if (!walk->interrupted ||
-	    !dotnet_outside_frame(base + walk_read_u32(scratch->function), walk->pc)) {
-		if (walk_read(link, sizeof(link), walk->fp))
-			return STOP_UNREADABLE;
-		scratch->sp = walk->fp + sizeof(link);
-	}
+	if (!(walk->interrupted && dotnet_frame_is_dropped(walk->pc)) &&
+	    dotnet_read_prologue(base + walk_read_u32(scratch->function)) &&
+	    walk_read(link, sizeof(link), walk->fp))
+		return STOP_UNREADABLE;
 	scratch->fp = link[0];
 	scratch->pc = link[1];
 	return STOP_NOT_YET;

@@ -52,7 +52,7 @@ def record_scenes(*selection, frequency=499):
     with tempfile.TemporaryDirectory() as scratch:
         output, stats = Path(scratch, "out.pprof"), Path(scratch, "stats.json")
         options = ["-F", frequency, "-o", output, "--stats", stats, *selection]
-        hostprof("record", *options, preexec_fn=lambda: os.nice(-HEAD_START))
+        hostprof("record", *options, timeout=600, preexec_fn=lambda: os.nice(-HEAD_START))
         return Scenes(Pprof.read(output), json.loads(stats.read_text()))
 
 

@@ -52,7 +52,7 @@ public static class Work
     [MethodImpl(NoInlining)]
     static long Inner(long value)
     {
-        for (long i = 0; i < 200000; i++) value = value * 31 + (value >> 7) + i; // line: Inner
+        for (long i = 0; i < 1000000; i++) value = value * 31 + (value >> 7) + i; // line: Inner
         return value;
     }
 

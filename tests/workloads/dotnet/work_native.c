@@ -11,7 +11,7 @@ double thread_time(void)
 
 static FRAME void read_zeroes(void)
 {
-	static char zeroes[4 << 20];
+	static char zeroes[16 << 20];
 	int fd = open("/dev/zero", O_RDONLY | O_CLOEXEC);
 
 	if (read(fd, zeroes, sizeof(zeroes)) < 0)

@@ -37,7 +37,7 @@ public class Work {
     static native void callNative();
 
     static void back() {
-        for (int i = 0; i < 200; i++) sink = outer(sink);
+        for (int i = 0; i < 1000; i++) sink = outer(sink);
     }
 
     static void größe𝒳() {
@@ -133,7 +133,7 @@ public class Work {
     static void virtual(double seconds) throws Exception {
         ExecutorService threads = (ExecutorService)
                 Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
-        for (int i = 0; i < 30 * seconds; i++) threads.execute(() -> yieldDeep(40));
+        for (int i = 0; i < 6 * seconds; i++) threads.execute(() -> yieldDeep(40));
         threads.shutdown();
         threads.awaitTermination(1, TimeUnit.HOURS);
     }

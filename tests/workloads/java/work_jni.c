@@ -10,8 +10,9 @@ static FRAME void read_zeroes(void)
 	static char zeroes[4 << 20];
 	int fd = open("/dev/zero", O_RDONLY | O_CLOEXEC);
 
-	if (read(fd, zeroes, sizeof(zeroes)) < 0)
-		_exit(1);
+	for (int i = 0; i < 16; i++)
+		if (read(fd, zeroes, sizeof(zeroes)) < 0)
+			_exit(1);
 	close(fd);
 }
 
