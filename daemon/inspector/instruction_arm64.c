@@ -1,5 +1,7 @@
+#include "arch.h"
 #include "inspector/instruction.h"
 
+#ifdef ARCH_ARM64
 #define NUMBER_OF_FP 29
 #define NUMBER_OF_LR 30
 #define NUMBER_OF_SP 31
@@ -110,3 +112,4 @@ struct instruction instruction_decode(struct reader *code)
 		return stop;
 	return effect_on_stack(word);
 }
+#endif

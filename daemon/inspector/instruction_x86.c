@@ -1,5 +1,7 @@
+#include "arch.h"
 #include "inspector/instruction.h"
 
+#ifdef ARCH_X86
 #define MAX_PREFIXES 14
 #define REX_B 1
 #define REX_R 4
@@ -241,3 +243,4 @@ struct instruction instruction_decode(struct reader *code)
 		return going(FLOW_BRANCH, fields.immediate);
 	return fields.table == TABLE_ONE_BYTE ? effect_of(&fields) : pushing(0);
 }
+#endif

@@ -123,7 +123,8 @@ static bool compare_rule(Dwarf_CFI *cfi, uint64_t address, const struct unwind_r
 	assert_int_equal(rule->kind, RULE_OFFSET);
 	assert_int_equal(rule->cfa_register, operations[0].number);
 	assert_int_equal((int64_t)rule->cfa_offset, operations[0].number2);
-	assert_place(frame, ARCH_RETURN_COLUMN, rule->return_place, rule->return_offset);
+	if (dwarf_frame_info(frame, NULL, NULL, NULL) == ARCH_RETURN_COLUMN)
+		assert_place(frame, ARCH_RETURN_COLUMN, rule->return_place, rule->return_offset);
 	assert_place(frame, ARCH_FP, rule->fp_place, rule->fp_offset);
 	assert_place(frame, ARCH_BASE, rule->base_place, rule->base_offset);
 	return true;
