@@ -17,6 +17,7 @@ struct call {
 	__u64 pc, sp, caller;
 	__u64 result_at; /* where posix_memalign() puts the block */
 	__u32 shape, sampled;
+	__u64 inner_pc; /* of the last function that it called */
 };
 
 struct block {
@@ -55,8 +56,10 @@ static __always_inline int is_inside(const struct call *outer,
 		return 1;
 	__u64 caller = caller_of(registers);
 
-	return SAVED_SP(registers) == outer->sp ? caller == outer->caller
-						: caller - outer->pc < LONGEST_WRAPPER;
+	return SAVED_SP(registers) == outer->sp
+		       ? caller == outer->caller
+		       : caller - outer->pc < LONGEST_WRAPPER ||
+				 caller - outer->inner_pc < LONGEST_WRAPPER;
 }
 
 WALK_FUNCTION int begin_for_block(__u64 size, __u32 shape)
@@ -82,8 +85,10 @@ static __always_inline int allocate(const struct saved_registers *registers, __u
 	struct call *call = bpf_map_lookup_elem(&calls, &thread);
 
 	count_call();
-	if (call && is_inside(call, registers))
+	if (call && is_inside(call, registers)) {
+		call->inner_pc = shape == SHAPE_MALLOC ? 0 : SAVED_PC(registers);
 		return 0;
+	}
 	int sampled = begin_for_block(size, shape);
 
 	if (call || sampled || shape != SHAPE_MALLOC) {
@@ -162,7 +167,7 @@ int on_return(struct saved_registers *registers)
 	struct call *call = bpf_map_lookup_elem(&calls, &thread);
 
 	count_call();
-	if (!call || SAVED_SP(registers) < call->sp + (ARCH_RED_ZONE ? sizeof(void *) : 0))
+	if (!call || SAVED_SP(registers) < call->sp + ARCH_CALL_PUSHES)
 		return 0;
 	struct block block = { SAVED_RESULT(registers), id >> 32 };
 	int sampled = call->sampled;

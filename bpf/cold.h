@@ -74,11 +74,13 @@ WALK_FUNCTION int send_mappings(int all)
 }
 
 /* Copies up to the next multiple of the chunk. Gives the number of bytes; 0 at the end. */
-WALK_FUNCTION int copy_chunk(__u64 address, __u64 position)
+WALK_FUNCTION int copy_chunk(__u64 address, __u64 end, __u64 position)
 {
 	struct scratch *scratch = this_scratch();
 	__u64 size = COPY_CHUNK - (address & (COPY_CHUNK - 1));
 
+	if (size > end - address)
+		size = end - address;
 	WALK_OPAQUE(position);
 	WALK_OPAQUE(size);
 	if (!scratch || position > RECORD_ROOM - COPY_CHUNK || size > COPY_CHUNK)
@@ -135,6 +137,13 @@ WALK_FUNCTION int cold_pack(int is_current)
 	cold->interrupted = walk->interrupted;
 	cold->inner_thread_id = walk->thread_id;
 	cold->stack_end = scratch->search.last + 1;
+
+	/* Above the first frame of the main thread lie only its arguments and its environment. */
+	struct mm_struct *mm = (void *)scratch->mm;
+	__u64 copy_end = BPF_CORE_READ(mm, start_stack);
+
+	if (copy_end < walk->sp || copy_end > cold->stack_end)
+		copy_end = cold->stack_end;
 	/* An epilogue's rules still point at what it has popped; the red zone keeps that. */
 	cold->copy_start = walk->sp - ARCH_RED_ZONE;
 	cold->copy_size = 0;
@@ -142,8 +151,8 @@ WALK_FUNCTION int cold_pack(int is_current)
 	position = position * sizeof(__u64) + sizeof(*cold);
 	for (int i = 0; copying && i < MAX_STACK_COPY / COPY_CHUNK; i++) {
 		__u64 address = cold->copy_start + cold->copy_size;
-		int size = address < cold->stack_end
-				   ? copy_chunk(address, position + cold->copy_size)
+		int size = address < copy_end
+				   ? copy_chunk(address, copy_end, position + cold->copy_size)
 				   : 0;
 
 		if (size)

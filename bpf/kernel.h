@@ -94,7 +94,7 @@ struct mm_struct {
 	struct maple_tree mm_mt; /* from 6.1 */
 	struct rb_root mm_rb;    /* up to 6.0 */
 	unsigned long flags;     /* up to 6.17 */
-	unsigned long start_code, exec_vm;
+	unsigned long start_code, start_stack, exec_vm;
 	struct file *exe_file;
 	mm_context_t context;
 };
@@ -178,6 +178,15 @@ struct thread_struct {
 };
 #endif
 
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+};
+
 struct pt_regs {
 	int only_its_size_is_used;
 };
@@ -188,7 +197,8 @@ struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
 	struct task_exec_state *exec_state; /* where the kernel has it, it holds dumpability */
-	int on_cpu;
+	int on_cpu;                         /* its width varies */
+	struct uprobe_task *utask;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

@@ -157,7 +157,7 @@ int scan(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || BPF_CORE_READ(task, on_cpu) ||
+	if (!task || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ||
 	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
 		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
 		return 0;

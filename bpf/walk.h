@@ -6,6 +6,7 @@
 
 #define ROW_SEARCH_STEPS (CODE_PAGE_SHIFT + 1)
 #define STEPS_PER_ROUND 64
+#define MAX_RETURN_PROBES 4
 
 WALK_INLINE struct walk_space *walk_space(void)
 {
@@ -83,6 +84,28 @@ WALK_FUNCTION int walk_enter_mapping(__u64 address)
 		}
 	}
 	return mapping_look_up(address);
+}
+
+WALK_FUNCTION int walk_undo_return_probe(void)
+{
+	struct task_struct *task = current_task();
+	struct walk *walk = walk_state();
+
+	if (!walk || !bpf_core_field_exists(task->utask))
+		return 0;
+	struct return_instance *instance = BPF_CORE_READ(task, utask, return_instances);
+
+	for (int i = 0; i < MAX_RETURN_PROBES && instance;
+	     i++, instance = BPF_CORE_READ(instance, next)) {
+		__u64 caller = BPF_CORE_READ(instance, orig_ret_vaddr);
+
+		if (BPF_CORE_READ(instance, stack) + ARCH_CALL_PUSHES == walk->sp &&
+		    caller != walk->pc) {
+			walk->pc = ARCH_RETURN_ADDRESS(caller);
+			return 1;
+		}
+	}
+	return 0;
 }
 
 WALK_FUNCTION int arena_word(__u32 index)

@@ -12,6 +12,7 @@
 #define ARCH_PC 16
 #define ARCH_RETURN_COLUMN 16
 #define ARCH_RED_ZONE 128
+#define ARCH_CALL_PUSHES 8
 /* From the stack pointer in the signal trampoline to the registers in its ucontext. */
 #define ARCH_SIGNAL_REGISTERS 40
 #define ARCH_RETURN_ADDRESS(value) (value)
@@ -37,6 +38,7 @@ static inline __attribute__((always_inline)) void arch_signal_registers(__u64 *t
 #define ARCH_PC 32
 #define ARCH_RETURN_COLUMN ARCH_LR
 #define ARCH_RED_ZONE 0
+#define ARCH_CALL_PUSHES 0
 /* Past siginfo (128), the head of ucontext (176) and the fault address. */
 #define ARCH_SIGNAL_REGISTERS 312
 /* Pointer authentication signs the bits above a 48-bit address. */

@@ -1,6 +1,6 @@
 /*
  * The step from one frame to its caller: one piece of C for the kernel and for the cold path. The
- * file that includes it supplies walker.h's functions and the four declared here.
+ * file that includes it supplies walker.h's functions and those declared here.
  */
 #pragma once
 
@@ -10,6 +10,9 @@
 WALK_INLINE struct walk_space *walk_space(void);
 /* Sets the space's mapping to the one that holds the address, or gives a stop. */
 WALK_FUNCTION int walk_enter_mapping(__u64 address);
+/* A return probe has put its trampoline in place of the return address. Gives 1 if that is undone.
+ */
+WALK_FUNCTION int walk_undo_return_probe(void);
 /* The rule for a code point; NULL when its page is not loaded. */
 WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point);
 /* Told of each frame whose name only the living process can give. */
@@ -272,6 +275,8 @@ WALK_FUNCTION int walk_step(void)
 
 	if (address < mapping->start || address >= mapping->end) {
 		stop = walk_enter_mapping(address);
+		if (stop == STOP_NO_MAPPING && walk_undo_return_probe())
+			return STOP_NOT_YET;
 		if (stop == STOP_NO_MAPPING && runtime_unprotects_code(walk->runtime.kind))
 			space->mapping = (struct code_mapping){ address, address + 1,
 								.kind = CODE_GENERATED };

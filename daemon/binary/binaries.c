@@ -18,6 +18,7 @@
 #define MAX_OPEN_FILES (MAX_PUBLISHED_FILES / 2)
 #define SPARE_DESCRIPTORS 512
 #define MAX_OPEN_FAILURES 8
+#define MAX_PRELOADED_PAGES 32
 #define RETRY_UNOPENED_NS (10 * SECOND_NS)
 #define RETRY_UNREADABLE_NS (600 * SECOND_NS)
 #define LAST_FILE_ID ((1U << FILE_ID_BITS) - 1)
@@ -361,6 +362,47 @@ const struct unwind_rule *binaries_find_rule(struct binaries *binaries, uint64_t
 				    answer.size / sizeof(struct image_row)) < 0)
 		arena_add_page(arena, point, &no_rules, 1);
 	return arena_find_rule(arena, point);
+}
+
+struct binary *binaries_open_path(struct binaries *binaries, pid_t pid, const char *path)
+{
+	autoclose int root = access_open_root(pid);
+	int fd = access_open_file(
+		binaries->guard,
+		&(struct wanted_file){ root, path, SUBJECT_PROCESS(pid), .must_be_binary = true });
+	size_t page = sysconf(_SC_PAGESIZE);
+
+	if (fd < 0)
+		return NULL;
+	/* A file is known by a mapping of it, so it gets one here. */
+	void *mapped = mmap(NULL, page, PROT_NONE, MAP_PRIVATE, fd, 0);
+
+	guard_close(binaries->guard, SUBJECT_PROCESS(pid), fd);
+	if (mapped == MAP_FAILED)
+		return NULL;
+	struct listed_mapping mapping = { (uintptr_t)mapped, (uintptr_t)mapped + page,
+					  .kind = CODE_ELF };
+	struct binary *binary = binaries_open(binaries, (pid_t[]){ getpid(), getpid() }, &mapping);
+
+	munmap(mapped, page);
+	return binary;
+}
+
+void binaries_preload(struct binaries *binaries, const char *path)
+{
+	struct binary *binary = binaries_open_path(binaries, getpid(), path);
+
+	if (!binary)
+		return;
+	binaries_prepare(binaries, binary);
+
+	uint64_t first = binary->info.code_start / CODE_PAGE_SIZE;
+
+	for (uint64_t page = first;
+	     page * CODE_PAGE_SIZE < binary->info.code_end && page < first + MAX_PRELOADED_PAGES &&
+	     !(page >> (FILE_OFFSET_BITS - CODE_PAGE_SHIFT));
+	     page++)
+		binaries_find_rule(binaries, CODE_POINT(binary->id, page * CODE_PAGE_SIZE));
 }
 
 bool binaries_crowded(const struct binaries *binaries)

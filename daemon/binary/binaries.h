@@ -51,6 +51,10 @@ void binaries_note_use(struct binaries *binaries, uint32_t id, uint64_t now_ns);
  */
 struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 			     struct listed_mapping *mapping);
+/* The same for a file, inside the process's root, that it need not have mapped. */
+struct binary *binaries_open_path(struct binaries *binaries, pid_t pid, const char *path);
+/* Loads the first pages of a file of the host's, so that a burst of samples does not begin cold. */
+void binaries_preload(struct binaries *binaries, const char *path);
 /* Inspects it, if it is new, and publishes it. */
 void binaries_prepare(struct binaries *binaries, struct binary *binary);
 /* Asks about an open file, with the question's subject and descriptors filled in. */

@@ -194,9 +194,11 @@ static void slow_down(struct source *source, unsigned divisor)
 		return;
 	*rate = state->attributes.freq ? MAX(source->frequency / divisor, 1)
 				       : source->period * divisor;
-	for (size_t cpu = 0; cpu < state->cpu_count; cpu++)
-		if (state->cpus[cpu].fd >= 0)
-			ioctl(state->cpus[cpu].fd, PERF_EVENT_IOC_PERIOD, rate);
+	/* A running timer would take the new period, but go on reporting the old one. */
+	for (size_t cpu = 0; cpu < state->cpu_count; cpu++) {
+		close_fd(&state->cpus[cpu].fd);
+		open_cpu(state, cpu);
+	}
 }
 
 static void stop(struct source *source)

@@ -1,8 +1,6 @@
 #include "events/prober.h"
 
-#include <fcntl.h>
 #include <glob.h>
-#include <sys/mman.h>
 
 #include "allocations.skel.h"
 #include "base/array.h"
@@ -150,28 +148,10 @@ static void probe_file(struct source *source, struct probed_process *process, st
 	prober->attached_files++;
 }
 
-/* A file that the process has not mapped yet is identified by mapping it here. */
 static void probe_path(struct source *source, struct probed_process *process, const char *path)
 {
-	autoclose int root = access_open_root((pid_t)process->identity.pid);
-	uint64_t subject = SUBJECT_PROCESS(process->identity.pid);
-	int fd = access_open_file(source->guard, &(struct wanted_file){ root, path, subject,
-									.must_be_binary = true });
-	size_t page = sysconf(_SC_PAGESIZE);
-
-	if (fd < 0)
-		return;
-	void *mapped = mmap(NULL, page, PROT_NONE, MAP_PRIVATE, fd, 0);
-
-	guard_close(source->guard, subject, fd);
-	if (mapped == MAP_FAILED)
-		return;
-	struct listed_mapping mapping = { (uintptr_t)mapped, (uintptr_t)mapped + page,
-					  .kind = CODE_ELF };
-
 	probe_file(source, process,
-		   binaries_open(source->binaries, (pid_t[]){ getpid(), getpid() }, &mapping));
-	munmap(mapped, page);
+		   binaries_open_path(source->binaries, (pid_t)process->identity.pid, path));
 }
 
 static void probe_mappings(struct source *source, struct probed_process *process)

@@ -1,3 +1,4 @@
+#include <link.h>
 #include <sys/epoll.h>
 
 #include "base/array.h"
@@ -112,6 +113,29 @@ static int begin_profile(struct recording *recording, struct profile **ended)
 	return 0;
 }
 
+static int preload_library(struct dl_phdr_info *library, size_t size, void *binaries)
+{
+	const char *name = basename(library->dlpi_name);
+
+	if (text_after(name, "libc.so") || text_after(name, "ld-"))
+		binaries_preload(binaries, library->dlpi_name);
+	return 0;
+}
+
+/* A timer's first samples can all be finished cold; another event's may come by the thousand. */
+static void warm_up(struct recording *recording, const char *command)
+{
+	struct binaries *binaries = recording->profiler->binaries;
+	autofree char *path = command ? realpath(command, NULL) : NULL;
+
+	binaries_expect(binaries, path ?: "");
+	if (recording->event_count == 1 && text_equal(recording->events[0], EVENT_CPU))
+		return;
+	if (path)
+		binaries_preload(binaries, path);
+	dl_iterate_phdr(preload_library, binaries);
+}
+
 static int set_up(struct recording *recording, const struct recording_options *options,
 		  struct problem *problem)
 {
@@ -138,6 +162,8 @@ static int set_up(struct recording *recording, const struct recording_options *o
 	if (r == 0 && (r = begin_profile(recording, &none)) < 0)
 		problem_set(problem, r, "%m");
 
+	if (r == 0)
+		warm_up(recording, options->command);
 	recording->waits.counted_from_ns = monotonic_ns();
 	/* Sampling is switched on last, when there is somewhere for its samples to go. */
 	for (size_t i = 0; i < recording->source_count && r == 0; i++)
@@ -207,11 +233,6 @@ int recording_start(struct profiler *profiler, const struct recording_options *o
 					 .divisor = 1,
 					 .labeller = options->labeller,
 					 .labeller_context = options->labeller_context };
-	if (options->command) {
-		autofree char *path = realpath(options->command, NULL);
-
-		binaries_expect(profiler->binaries, path ?: "");
-	}
 
 	int r = set_up(recording, options, problem);
 

@@ -53,6 +53,12 @@ WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point)
 	return current->source->find_rule(current->source->context, point);
 }
 
+/* Only the kernel knows, and only while the sample is taken. */
+WALK_FUNCTION int walk_undo_return_probe(void)
+{
+	return 0;
+}
+
 WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second)
 {
 }

@@ -6,6 +6,7 @@ foreach name : [
   'batch',
   'profile_file',
   'image',
+  'inspector_answer',
   'jit_map',
   'inference',
   'cgroup_path',
