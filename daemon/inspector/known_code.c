@@ -6,8 +6,8 @@
 
 /* glibc's loader has _start and _dl_start_user in a short gap between unwind entries. */
 #define LONGEST_ENTRY_GAP 128
-/* Where nothing shows its end, enough to cover the entry's call. */
-#define ENTRY_SIZE 32
+/* Where nothing shows its end, enough to cover the entry's call: glibc 2.12's ends at 41. */
+#define ENTRY_SIZE 44
 #define LONGEST_PATTERN 16
 
 struct pattern {
