@@ -135,47 +135,52 @@ def test_32_bit_process_is_counted_with_a_reason():
     assert folded.where(lambda stack: "32 bit" in stack[1]).total > 0.9 * folded.total, folded
 
 
+PARTS = [f"part{number}" for number in range(100)]
+
+
 def write_large_program(directory):
-    """500,000 functions of six unwind rows each; main calls some from all over the file."""
+    """500,000 functions of six unwind rows each; main calls one in each hundredth of them."""
     (directory / "many.s").write_text(r"""
         .macro function
         .globl f\@
         .type f\@, @function
         f\@: .cfi_startproc
-        .rept 3
+        .rept 5
         push %rax
         .cfi_adjust_cfa_offset 8
         .endr
         call *%rdi
-        add $16, %rsp
-        .cfi_adjust_cfa_offset -16
-        pop %rax
-        .cfi_adjust_cfa_offset -8
+        add $40, %rsp
+        .cfi_adjust_cfa_offset -40
         ret
         .cfi_endproc
         .size f\@, . - f\@
         .endm
-        .rept 500000
+        .rept 5000
         function
         .endr
         .section .note.GNU-stack, "", @progbits
     """)
-    called = [f"f{number}" for number in range(0, 500_000, 5_000)]
+    run("as", "many.s", "-o", "many.o", cwd=directory)
+    for part in PARTS:
+        run("objcopy", f"--prefix-symbols={part}_", "many.o", f"{part}.o", cwd=directory)
+    called = [f"{part}_f0" for part in PARTS]
     (directory / "main.c").write_text(f"""
         #include "spin.h"
         void {", ".join(f"{name}(void (*)(void))" for name in called)};
         FRAME void leaf(void) {{ spin(0.01); }}
         FRAME int main(void) {{ {"".join(f"{name}(leaf);" for name in called)} }}
     """)
-    run("gcc", "-O2", "-I", WORKLOADS, "main.c", "many.s", "-o", "large", cwd=directory)
+    inputs = ["main.c", *(f"{part}.o" for part in PARTS)]
+    run("gcc", "-O2", "-fuse-ld=mold", "-I", WORKLOADS, *inputs, "-o", "large", cwd=directory)
 
 
 @x86_only
 def test_three_million_rows_and_half_a_million_symbols():
-    program = cached("three-million-rows", write_large_program) / "large"
+    program = cached("large-program", write_large_program) / "large"
     recorded = record("--", program)
     folded, memory = recorded.folded, recorded.stats["memory"]
     assert_chain(folded, "main", "leaf")
-    assert {f"f{number}" for number in range(0, 500_000, 5_000)} <= folded.names
+    assert {f"{part}_f0" for part in PARTS} <= folded.names
     assert not any(recorded.stats["samples"]["lost"].values()), recorded.stats
     assert memory["resident_bytes"] + memory["kernel_bytes"] < 128 << 20
