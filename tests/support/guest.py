@@ -95,7 +95,7 @@ def run(kernel, script, files=(), modules=(), timeout=900, check=True, echo=None
 
     files: a list for /usr/bin, or {path in the guest: path here}; their libraries come along.
     modules: kernel modules to load first.
-    hardware: cpus, cmdline, megabytes, cpu_model. Each new combination costs one real boot.
+    hardware: cpus, cmdline, megabytes, cpu_model, steady. Each new combination costs one real boot.
     """
     machine = Machine(kernel, **hardware)
     with tempfile.TemporaryDirectory() as name:

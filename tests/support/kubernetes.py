@@ -13,7 +13,7 @@ from pathlib import Path
 
 from support import debian_guest, guest
 from support.program import running, wait_for
-from support.qemu import SCRIPTS, Machine
+from support.qemu import DIE_WITH_US, SCRIPTS, Machine
 from support.tools import conda, need
 
 # On the guest's emulated network, QEMU answers for the `kubernetes` Service and forwards to us.
@@ -97,7 +97,7 @@ class Cluster:
         """Joins a node that has these images, and runs the script on it."""
         relay = f"{need('busybox')} nc 127.0.0.1 {self.port}"
         network = f"net={SERVICE_NETWORK},guestfwd=tcp:{API_ADDRESS}:443-cmd:{relay}"
-        machine = Machine("6.12", megabytes=2048, network=network)
+        machine = Machine("6.12", megabytes=2048, steady=True, network=network)
         modules = ["virtio_net", "bridge", "veth", "overlay"]
         disk = debian_guest.disk(machine, [program("kubelet")], modules)
         credentials = [self.directory / name for name in ("node.json", "cert.pem", "key.pem")]
@@ -116,7 +116,7 @@ def control_plane(directory):
         def start(name, *flags):
             log = stack.enter_context(open(directory / f"{name}.log", "w"))
             options = {"cwd": directory, "stdout": log, "stderr": log, "env": {}}
-            return stack.enter_context(running(program(name), *flags, **options))
+            return stack.enter_context(running(*DIE_WITH_US, program(name), *flags, **options))
 
         start(
             "etcd",

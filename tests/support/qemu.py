@@ -28,6 +28,8 @@ BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "virtio_blk", "crc32c_generi
 SCRIPTS = ROOT / "tests/guest"
 # A saved machine has already read its disk's size, so all disks have this one.
 DISK_BYTES = 4 << 30
+# Before a command, so that it does not outlive tests that are killed.
+DIE_WITH_US = ["setpriv", "--pdeathsig=KILL"]
 
 
 def make_disk(tree, image):
@@ -44,6 +46,8 @@ class Machine:
     cmdline: str = ""
     megabytes: int = 1024
     cpu_model: str = ""
+    # Time passes by instructions, 2 ns each, so that a busy real machine does not starve the guest.
+    steady: bool = False
     # Options of QEMU's user-mode network, which reaches only what they forward. None: no card.
     network: str | None = None
 
@@ -85,6 +89,7 @@ class Machine:
             *board,
             # With a thread for each CPU, QEMU 7.2 can hang while the kernel patches its own text.
             *("-accel", "tcg,thread=single", "-cpu", self.cpu_model or model),
+            *(("-icount", "shift=1") if self.steady else ()),
             *("-smp", self.cpus, "-m", self.megabytes, "-no-reboot"),
             *("-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio"),
             *(("-device", "virtio-net-pci,netdev=net,romfile=") if self.network else ()),
@@ -94,6 +99,7 @@ class Machine:
 
     def start(self, saved, disk, share, console, *arguments):
         return running(
+            *DIE_WITH_US,
             *self.hardware(),
             *("-initrd", saved / "initrd"),
             *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
