@@ -83,7 +83,8 @@ def test_a_thread_that_was_blocked_all_along_is_in_every_interval(tmp_path):
         with daemon("-p", sleeper.pid, "-e", "off-cpu") as watching:
             watching.wait_for_batches(3)
             watching.stop()
-            hostprof("report", "--store", watching.store, "-o", tmp_path / "all.pb.gz")
+            output = ["-e", "off-cpu", "-o", tmp_path / "all.pb.gz"]
+            hostprof("report", "--store", watching.store, *output)
     profile = Pprof.read(tmp_path / "all.pb.gz")
     dozed = sum(each.values["off_cpu"] for each in profile.samples if "doze" in each.functions)
     assert dozed == pytest.approx(profile.duration_ns, rel=0.1)
