@@ -69,8 +69,9 @@ static __always_inline void calibrate(struct calibration *calibration)
 }
 
 /*
- * Run by the daemon on itself: gives the key of the file that it has mapped at an address. It is
- * given a scratch space that belongs to no CPU, so that it disturbs no sample.
+ * Run by the daemon on itself: gives the name of a kernel address, or the key of the file that it
+ * has mapped at one of its own. It is given a scratch space that belongs to no CPU, so that it
+ * disturbs no sample.
  */
 SEC("raw_tp")
 int probe(struct bpf_raw_tracepoint_args *context)
@@ -81,6 +82,14 @@ int probe(struct bpf_raw_tracepoint_args *context)
 
 	if (!tables || !scratch)
 		return 0;
+	if ((__s64)address < 0) {
+		static const char format[] = "%ps";
+
+		if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_snprintf))
+			bpf_snprintf(tables->probe.name, sizeof(tables->probe.name), format,
+				     &address, sizeof(address));
+		return 0;
+	}
 	if (!tables->calibration.registers_offset)
 		calibrate(&tables->calibration);
 	scratch->slot = slot;

@@ -103,6 +103,19 @@ typedef struct {
 	unsigned long __mm_flags[1];
 } mm_flags_t;
 
+/* From 6.4, a number that changes whenever the mappings may have. */
+struct mm_struct___6_4 {
+	int mm_lock_seq;
+};
+
+typedef struct seqcount {
+	unsigned int sequence;
+} seqcount_t;
+
+struct mm_struct___6_14 {
+	seqcount_t mm_lock_seq;
+};
+
 struct mm_struct___6_18 {
 	mm_flags_t flags;
 };

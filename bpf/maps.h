@@ -5,7 +5,7 @@
 #include "kernel.h"
 #include "step.h"
 
-#define RECENT_MAPPINGS 4
+#define RECENT_MAPPINGS 8
 #define MAPLE_NODE_WORDS 32
 #define SEEN_FRAME_SLOTS 32768
 #define SEEN_PROCESS_SLOTS 4096
@@ -24,6 +24,12 @@ struct thinning {
 	__u32 kept, level;
 };
 
+/* What the recent mappings were found under. */
+struct recent_owner {
+	__u64 mm, start_ns, files_version;
+	__u32 exec_count, mappings_version;
+};
+
 struct scratch {
 	struct sampler_counters counters;
 	struct thinning thinning;
@@ -34,6 +40,7 @@ struct scratch {
 	__u64 next_listed;
 	__u32 recent_count;
 	__u32 slot; /* its own index, since global functions take no pointers */
+	struct recent_owner recent_owner;
 	struct code_mapping recent[RECENT_MAPPINGS];
 	struct vma_search search;
 	struct saved_registers saved;

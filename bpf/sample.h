@@ -155,7 +155,7 @@ WALK_FUNCTION int sample_start_walk(__u64 task_address)
 	walk->thread_id = task_innermost_id(task);
 	scratch->space.mapping.end = 0;
 	scratch->space.in_runtime = 0;
-	scratch->recent_count = 0;
+	check_recent_mappings(scratch);
 	return STOP_NOT_YET;
 }
 

@@ -71,6 +71,35 @@ WALK_FUNCTION int mapping_look_up(__u64 address)
 	return STOP_NOT_YET;
 }
 
+/* The last sample's mappings serve this one too, where the kernel can say that none has changed. */
+static __always_inline void check_recent_mappings(struct scratch *scratch)
+{
+	const struct process_key *process = &scratch->space.sample.header.process;
+	const struct common_tables *tables = common_tables();
+	struct mm_struct___6_14 *newer = (void *)scratch->mm;
+	struct mm_struct___6_4 *older = (void *)scratch->mm;
+	struct recent_owner *owner = &scratch->recent_owner;
+	__u32 version = owner->mappings_version + 1;
+	int is_changing = 0;
+
+	if (!tables)
+		return;
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence)) {
+		version = BPF_CORE_READ(newer, mm_lock_seq.sequence);
+		is_changing = version & 1;
+	} else if (bpf_core_field_exists(older->mm_lock_seq)) {
+		version = BPF_CORE_READ(older, mm_lock_seq);
+	}
+	if (is_changing || owner->mappings_version != version || owner->mm != scratch->mm ||
+	    owner->start_ns != process->start_ns || owner->exec_count != process->exec_count ||
+	    owner->files_version != tables->files_version) {
+		*owner = (struct recent_owner){ scratch->mm, process->start_ns,
+						tables->files_version, process->exec_count,
+						version };
+		scratch->recent_count = 0;
+	}
+}
+
 WALK_FUNCTION int walk_enter_mapping(__u64 address)
 {
 	struct scratch *scratch = this_scratch();

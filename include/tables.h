@@ -70,15 +70,18 @@ struct calibration {
 				 */
 };
 
-/* The probe's answer about one address of the daemon's. */
+/* The probe's answer about an address of the daemon's, or of the kernel's. */
 struct probe_answer {
 	struct file_key key;
 	__u64 start; /* of the mapping; 0 when none was found */
+	char name[256];
 };
 
 /* One value, so that a sampler reaches all of it with one look-up. */
 struct common_tables {
 	struct calibration calibration;
+	__u64 files_version; /* changes with the map of files, so that no sampler keeps an old
+				answer */
 	struct probe_answer probe;
 	__u64 rule_cache[RULE_CACHE_SLOTS];
 	struct unwind_rule rules[MAX_RULES];

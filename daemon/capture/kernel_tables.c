@@ -158,7 +158,10 @@ size_t kernel_tables_resident(const struct kernel_tables *tables)
 int kernel_tables_set_file(struct kernel_tables *tables, const struct file_key *key,
 			   const struct file_entry *entry)
 {
-	return set_entry(tables, TABLE_FILES, key, entry);
+	int r = set_entry(tables, TABLE_FILES, key, entry);
+
+	__atomic_fetch_add(&tables->memory.common->files_version, 1, __ATOMIC_SEQ_CST);
+	return r;
 }
 
 int kernel_tables_set_runtime(struct kernel_tables *tables, uint32_t host_pid,
@@ -172,13 +175,31 @@ bool kernel_tables_need_probe(const struct kernel_tables *tables)
 	return tables->probe_fd < 0;
 }
 
-int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key)
+static int run_probe(struct kernel_tables *tables, uint64_t address)
 {
-	uint64_t arguments[] = { (uintptr_t)address, tables->probe_slot };
+	uint64_t arguments[] = { address, tables->probe_slot };
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
 		    .ctx_size_in = sizeof(arguments));
+
+	return bpf_prog_test_run_opts(tables->probe_fd, &options);
+}
+
+int kernel_tables_name_of(struct kernel_tables *tables, uint64_t address, char *name,
+			  size_t capacity)
+{
+	struct probe_answer *answer = &tables->memory.common->probe;
+
+	answer->name[0] = 0;
+	if (run_probe(tables, address) < 0 || !answer->name[0])
+		return -EOPNOTSUPP;
+	text_copy(name, capacity, answer->name);
+	return 0;
+}
+
+int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key)
+{
 	const struct probe_answer *answer = &tables->memory.common->probe;
-	int r = bpf_prog_test_run_opts(tables->probe_fd, &options);
+	int r = run_probe(tables, (uintptr_t)address);
 
 	if (r < 0)
 		return r;

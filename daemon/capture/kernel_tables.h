@@ -34,5 +34,9 @@ int kernel_tables_adopt_probe(struct kernel_tables *tables, int program_fd, uint
 /* The key of the file that this process has mapped at the address. */
 int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key);
 
+/* A kernel address as printk's "%ps" spells it. -EOPNOTSUPP before Linux 5.13. */
+int kernel_tables_name_of(struct kernel_tables *tables, uint64_t address, char *name,
+			  size_t capacity);
+
 /* What the kernel allocates for a map, near enough. */
 size_t map_memory(int map_fd);

@@ -96,7 +96,7 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 	if ((r = client_new(&client, &profiler->client, problem)) < 0)
 		return r;
 	r = binaries_new(profiler->tables, profiler->guard, profiler->client, &profiler->binaries)
-		    ?: lexicon_new(profiler->binaries, &profiler->lexicon);
+		    ?: lexicon_new(profiler->binaries, profiler->tables, &profiler->lexicon);
 	if (r < 0)
 		return problem_set(problem, r, "cannot start the profiler: %m");
 	profiler->processes = (struct processes){ .guard = profiler->guard,

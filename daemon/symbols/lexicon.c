@@ -1,23 +1,16 @@
 #include "symbols/lexicon.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "symbols/answer.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel_names.h"
 
 /* A point's value is its location + 1, and these. */
 #define LOCATION_MASK UINT32_MAX
 #define POINT_SETTLED (1ULL << 32) /* asking again would give nothing better */
 #define POINT_WANTED (1ULL << 33)
-
-/* Reading the kernel's symbols is dear, so an unknown address is a reason to do it less and less.
- */
-#define FIRST_KALLSYMS_PAUSE_NS (5 * SECOND_NS)
-#define LONGEST_KALLSYMS_PAUSE_NS (600 * SECOND_NS)
 
 struct lexicon {
 	struct binaries *binaries;
@@ -25,19 +18,19 @@ struct lexicon {
 	struct intern points; /* code points and kernel addresses, whose top bits differ */
 	struct intern managed;
 	struct buffer wanted;
-	struct kallsyms *kernel;
-	uint64_t kernel_read_ns, kernel_pause_ns;
+	struct kernel_names kernel;
 	uint64_t spare_slot; /* stands in when there is no memory */
 	struct lexicon_counters counters;
 };
 
-int lexicon_new(struct binaries *binaries, struct lexicon **out)
+int lexicon_new(struct binaries *binaries, struct kernel_tables *tables, struct lexicon **out)
 {
 	autofree struct lexicon *lexicon = calloc(1, sizeof(*lexicon));
 
 	if (!lexicon || profile_new(&lexicon->profile) < 0)
 		return -ENOMEM;
 	lexicon->binaries = binaries;
+	lexicon->kernel.tables = tables;
 	/* Location 0, which a failed allocation gives. */
 	lexicon_unnamed_location(lexicon, FRAME_NATIVE, "[unknown]");
 	*out = TAKE_PTR(lexicon);
@@ -52,7 +45,7 @@ void lexicon_free(struct lexicon *lexicon)
 	intern_clear(&lexicon->points);
 	intern_clear(&lexicon->managed);
 	buffer_clear(&lexicon->wanted);
-	kallsyms_free(lexicon->kernel);
+	kernel_names_clear(&lexicon->kernel);
 	free(lexicon);
 }
 
@@ -213,31 +206,6 @@ uint32_t lexicon_code_location(struct lexicon *lexicon, uint64_t point)
 	return location ? location - 1 : 0;
 }
 
-static bool read_kernel_symbols(struct lexicon *lexicon)
-{
-	bool first = !lexicon->kernel_read_ns;
-
-	if (!first && monotonic_ns() - lexicon->kernel_read_ns < lexicon->kernel_pause_ns)
-		return false;
-	kallsyms_free(TAKE_PTR(lexicon->kernel));
-
-	autoclose int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-	int r = fd < 0 ? -errno : kallsyms_read(fd, &lexicon->kernel);
-
-	if (r < 0 && first)
-		log_warning(
-			"kernel frames will have no names: %s",
-			r == -EPERM
-				? "/proc/kallsyms hides its addresses; set kernel.kptr_restrict to "
-				  "1 or less, and give hostprof CAP_SYSLOG"
-				: "cannot read /proc/kallsyms");
-	lexicon->kernel_read_ns = monotonic_ns();
-	lexicon->kernel_pause_ns = first && r == 0 ? FIRST_KALLSYMS_PAUSE_NS
-						   : MIN(lexicon->kernel_pause_ns * 4 ?: UINT64_MAX,
-							 LONGEST_KALLSYMS_PAUSE_NS);
-	return r == 0;
-}
-
 uint32_t lexicon_kernel_location(struct lexicon *lexicon, uint64_t address)
 {
 	uint64_t *slot = point_slot(lexicon, address);
@@ -245,8 +213,7 @@ uint32_t lexicon_kernel_location(struct lexicon *lexicon, uint64_t address)
 
 	if (*slot)
 		return *slot - 1;
-	if (!(lexicon->kernel && kallsyms_find(lexicon->kernel, address, &symbol)) &&
-	    !(read_kernel_symbols(lexicon) && kallsyms_find(lexicon->kernel, address, &symbol)))
+	if (!kernel_names_find(&lexicon->kernel, address, &symbol))
 		return lexicon_unnamed_location(lexicon, FRAME_KERNEL, "[kernel]");
 
 	struct profile_location location = { .kind = FRAME_KERNEL, .line_count = 1 };

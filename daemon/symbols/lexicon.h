@@ -10,7 +10,7 @@ struct lexicon_counters {
 	uint64_t resets, dwarf_over_budget;
 };
 
-int lexicon_new(struct binaries *binaries, struct lexicon **out);
+int lexicon_new(struct binaries *binaries, struct kernel_tables *tables, struct lexicon **out);
 void lexicon_free(struct lexicon *lexicon);
 struct profile *lexicon_profile(struct lexicon *lexicon);
 

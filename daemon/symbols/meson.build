@@ -1,5 +1,6 @@
 sources += files(
   'answer.c',
   'kallsyms.c',
+  'kernel_names.c',
   'lexicon.c',
 )
