@@ -20,7 +20,8 @@ function outer(seed) {
 function run(seconds) {
   const start = process.cpuUsage();
   let seed = 1;
-  while (process.cpuUsage(start).user < seconds * 1e6) seed = outer(seed);
+  while (process.cpuUsage(start).user < seconds * 1e6)
+    for (let i = 0; i < 8; i++) seed = outer(seed);
   return seed;
 }
 
