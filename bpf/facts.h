@@ -85,6 +85,9 @@ WALK_FUNCTION int facts_announce(__u64 task_address)
 	struct facts_record *facts = &scratch->facts;
 	struct css_set *set = BPF_CORE_READ(task, group_leader, cgroups);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	/* In the middle of an exec, the new file would be taken for the old program's. */
+	if (!BPF_CORE_READ(mm, start_code))
+		mm = 0;
 	__u64 hash = mix(header->process.start_ns,
 			 (__u64)header->process.pid << 32 | header->process.exec_count);
 	__u64 *slot = &known->processes[hash & (SEEN_PROCESS_SLOTS - 1)];

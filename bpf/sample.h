@@ -204,7 +204,8 @@ WALK_FUNCTION int send_memory_record(__u32 type, __u64 address, __u64 size)
 	return 0;
 }
 
-/* Sends the sample with `extra` bytes after its words, and gives the scratch space back. */
+/* Sends the sample with `extra` bytes after its words, and gives the scratch space back. Gives 1 if
+ * it was lost. */
 WALK_FUNCTION int sample_send(__u32 extra)
 {
 	struct scratch *scratch = this_scratch();
@@ -215,14 +216,16 @@ WALK_FUNCTION int sample_send(__u32 extra)
 	__u64 size = sizeof(*sample) + sample->word_count * sizeof(__u64) + extra;
 
 	WALK_OPAQUE(size);
-	if (size > sizeof(*sample) + RECORD_ROOM || ring_send(sample, size, (int)scratch->urgent))
-		scratch->counters.lost_ring_full++;
+	int lost = size > sizeof(*sample) + RECORD_ROOM ||
+		   ring_send(sample, size, (int)scratch->urgent);
+
+	scratch->counters.lost_ring_full += lost;
 	scratch->counters.run_ns += bpf_ktime_get_ns() - sample->header.time_ns;
 	__sync_fetch_and_add(&scratch->busy, -1);
-	return 0;
+	return lost;
 }
 
-static __always_inline void sample_finish(void)
+static __always_inline int sample_finish(void)
 {
-	sample_send(sample_walk());
+	return sample_send(sample_walk());
 }

@@ -137,6 +137,8 @@ static __always_inline int vma_describe(struct scratch *scratch, struct vm_area_
 		mapping->offset = BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift;
 		mapping->kind = CODE_ELF;
 		file_key_read(file, &mapping->key);
+		if (!mapping->key.size) /* such as /dev/zero */
+			mapping->kind = CODE_GENERATED;
 	} else if (!file && mapping->start == (__u64)BPF_CORE_READ(mm, context.vdso)) {
 		mapping->kind = CODE_VDSO;
 	} else {

@@ -69,9 +69,11 @@ static __always_inline void report_end(struct thread *thread, __u64 end_ns)
 					  .woken_ns = thread->woken_ns,
 					  .thread_id = thread->reported_as };
 
+	/* If this is lost, the thread's next wait sends an end without a beginning. */
 	if (ring_send(&record, sizeof(record), 0))
 		count_table_full();
-	thread->reported_as = 0;
+	else
+		thread->reported_as = 0;
 }
 
 WALK_FUNCTION int wait_end(__u64 task_address)
@@ -100,7 +102,7 @@ WALK_FUNCTION int wait_begin(__u32 preempted)
 	if (!thread && (!BPF_CORE_READ(task, pid) || !thread_add((__u64)task, 0) ||
 			!(thread = thread_find(task))))
 		return 0;
-	/* The scan took it for waiting just as it began to run. */
+	/* Its last end was lost, or the scan took it for waiting just as it began to run. */
 	if (thread->reported_as)
 		report_end(thread, thread->since_ns);
 	if (state & TASK_DEAD) {
@@ -137,7 +139,12 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 
 	if (space)
 		sample_add_kernel_stack(context, &space->sample);
-	sample_finish();
+	if (sample_finish()) {
+		struct thread *thread = thread_find(current_task());
+
+		if (thread) /* which leaves it to the scan */
+			thread->reported_as = 0;
+	}
 	return 0;
 }
 
@@ -190,7 +197,8 @@ int scan(struct bpf_iter__task *context)
 	__u32 id = sample->thread_id;
 
 	sample->stop = stop ?: STOP_COLD;
-	sample_send(stop ? 0 : cold_pack(0));
+	if (sample_send(stop ? 0 : cold_pack(0)))
+		return 0;
 	thread->reported_as = id;
 	/* It ran meanwhile, and nobody was there to say so. */
 	if (*(volatile __u64 *)&thread->since_ns != since) {

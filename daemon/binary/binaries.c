@@ -18,6 +18,9 @@
 #define MAX_OPEN_FILES (MAX_PUBLISHED_FILES / 2)
 #define SPARE_DESCRIPTORS 512
 #define MAX_OPEN_FAILURES 8
+#define MAX_MISSES 1024 /* mostly through processes that have ended */
+/* A file in use is opened anew this often, to let go of the mounts of whoever brought it. */
+#define LONGEST_HOLD_NS (300 * SECOND_NS)
 #define MAX_PRELOADED_PAGES 32
 #define RETRY_UNOPENED_NS (10 * SECOND_NS)
 #define RETRY_UNREADABLE_NS (600 * SECOND_NS)
@@ -244,7 +247,7 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 		/* Another process may yet offer it; but one that nobody can must not stay cold for
 		 * ever. */
 		if (binary && r != -EMFILE && ++binary->open_failures >= MAX_OPEN_FAILURES &&
-		    (r != -ENOENT || binary->open_failures >= MAX_OPEN_FAILURES * 8))
+		    (r != -ENOENT || binary->open_failures >= MAX_MISSES))
 			give_up(binaries, binary, r);
 		return binary;
 	}
@@ -261,7 +264,7 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 	binary->path_fd = TAKE_FD(path_fd);
 	binary->root_fd = TAKE_FD(root_fd);
 	binary->open_failures = 0;
-	binary->used_ns = monotonic_ns();
+	binary->opened_ns = binary->used_ns = monotonic_ns();
 	binaries->counters.open++;
 	binaries_expect(binaries, path);
 	return binary;
@@ -270,13 +273,9 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 static struct question question_about(const struct binary *binary, enum message_type type,
 				      const void *payload, size_t size)
 {
-	return (struct question){ type,
-				  binary->id,
-				  payload,
-				  size,
-				  -1,
-				  binary->root_fd,
-				  SUBJECT_DEVICE(binary->key.device) };
+	return (struct question){
+		type, binary->id, payload, size, -1, binary->root_fd, SUBJECT_ROOT(binary->root_fd)
+	};
 }
 
 int binaries_hand_over(struct binaries *binaries, struct binary *binary)
@@ -297,7 +296,7 @@ int binaries_hand_over(struct binaries *binaries, struct binary *binary)
 
 	int r = client_ask(binaries->client, &question, &answer);
 
-	guard_close(binaries->guard, question.guard_subject, question.fd);
+	guard_close(binaries->guard, question.fd);
 	if (r < 0)
 		return r;
 	reader_copy(&answer, &found, sizeof(found));
@@ -377,7 +376,7 @@ struct binary *binaries_open_path(struct binaries *binaries, pid_t pid, const ch
 	/* A file is known by a mapping of it, so it gets one here. */
 	void *mapped = mmap(NULL, page, PROT_NONE, MAP_PRIVATE, fd, 0);
 
-	guard_close(binaries->guard, SUBJECT_PROCESS(pid), fd);
+	guard_close(binaries->guard, fd);
 	if (mapped == MAP_FAILED)
 		return NULL;
 	struct listed_mapping mapping = { (uintptr_t)mapped, (uintptr_t)mapped + page,
@@ -419,6 +418,12 @@ static bool deserves_retry(const struct binary *binary, uint64_t now)
 						    : RETRY_UNREADABLE_NS);
 }
 
+static bool is_due_to_close(const struct binary *binary, uint64_t unused_since_ns)
+{
+	return binary->used_ns < unused_since_ns ||
+	       (binary->path_fd >= 0 && binary->opened_ns + LONGEST_HOLD_NS < unused_since_ns);
+}
+
 size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
 {
 	uint64_t now = monotonic_ns();
@@ -428,7 +433,7 @@ size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
 	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
 		bool retry = deserves_retry(binary, now);
 
-		if (binary->published && (retry || binary->used_ns < unused_since_ns)) {
+		if (binary->published && (retry || is_due_to_close(binary, unused_since_ns))) {
 			kernel_tables_set_file(binaries->tables, &binary->key, NULL);
 			binary->published = false;
 			count++;
@@ -480,7 +485,7 @@ bool binaries_close_withdrawn(struct binaries *binaries, uint64_t unused_since_n
 		if (binary->id == VDSO_FILE_ID)
 			continue;
 		if (binary->state >= BINARY_FOREIGN ||
-		    (!binary->published && binary->used_ns < unused_since_ns))
+		    (!binary->published && is_due_to_close(binary, unused_since_ns)))
 			close_binary(binaries, binary);
 	}
 	binaries_reopen_awaiting(binaries);

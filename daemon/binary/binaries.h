@@ -24,7 +24,7 @@ struct binary {
 	bool published;
 	unsigned open_failures;
 	uint32_t generation; /* of the inspector that holds it, or 0 */
-	uint64_t used_ns, given_up_ns;
+	uint64_t opened_ns, used_ns, given_up_ns;
 	struct image_info info;
 	enum runtime_kind runtime;
 	char *path; /* inside its process's root, or only its name */

@@ -197,7 +197,7 @@ static int answer_find(struct client *client, const struct question *question,
 		&(struct message_header){ .type = MESSAGE_ANSWER, .status = MIN(fd, 0) }, NULL, fd);
 
 	if (fd >= 0)
-		guard_close(client->options.guard, question->guard_subject, fd);
+		guard_close(client->options.guard, fd);
 	return r < 0 ? -ECHILD : 0;
 }
 

@@ -1,13 +1,16 @@
 #include "binary/opening.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "process/access.h"
+#include "process/family.h"
 #include "process/maps.h"
 
 #define COMPARED_BYTES 4096
@@ -20,24 +23,16 @@ struct open_request {
 	char directories[PATH_MAX];
 };
 
-struct open_reply {
-	void *mapped; /* so that the probe can tell its key */
-	char path[PATH_MAX];
-};
-
-/* Gives `path_fd` back, or closes it. */
-static int map_for_probe(int path_fd, struct open_reply *found, struct buffer *reply)
+/* Replies with the address, at which the probe can tell the file's key. */
+static int map_for_probe(const void *path_fd, struct buffer *reply)
 {
-	autoclose int owned = path_fd;
-	autoclose int fd = path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+	autoclose int fd = file_reopen_regular(*(const int *)path_fd);
+	void **mapped = buffer_extend(reply, sizeof(*mapped));
 
-	if (fd < 0)
-		return fd;
-	found->mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	if (found->mapped == MAP_FAILED)
-		return -errno;
-	buffer_add(reply, found, offsetof(struct open_reply, path) + strlen(found->path) + 1);
-	return TAKE_FD(owned);
+	if (fd < 0 || !mapped)
+		return fd < 0 ? fd : -ENOMEM;
+	*mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	return *mapped == MAP_FAILED ? -errno : 0;
 }
 
 static int read_link(const char *link, char *to)
@@ -64,10 +59,11 @@ static void make_relative_to_root(pid_t thread, char *path)
 		text_copy(path, PATH_MAX, inside);
 }
 
-static int open_mapping(const void *data, struct buffer *reply)
+/* This waits for the process, and the next step for the file's server: each has its own subject. */
+static int find_mapped_file(const void *data, struct buffer *reply)
 {
 	const struct open_request *request = data;
-	struct open_reply found;
+	char path[PATH_MAX];
 	char link[96];
 
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%llx-%llx", request->thread,
@@ -77,31 +73,33 @@ static int open_mapping(const void *data, struct buffer *reply)
 
 	if (fd < 0 && errno != EPERM)
 		return -errno;
-	if (read_link(link, found.path) < 0)
-		text_copy(found.path, sizeof(found.path), request->mapping.name);
-	make_relative_to_root(request->thread, found.path);
+	if (read_link(link, path) < 0)
+		text_copy(path, sizeof(path), request->mapping.name);
+	make_relative_to_root(request->thread, path);
 	/* Following the link takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE; reading it does not. */
 	if (fd < 0) {
 		autoclose int root = access_open_root(request->thread);
 
-		fd = root < 0 ? root : file_find_in_root(root, found.path);
+		fd = root < 0 ? root : file_find_in_root(root, path);
 	}
-	return map_for_probe(fd, &found, reply);
+	buffer_add_text(reply, path);
+	return fd;
 }
 
-static int open_by_name(const void *data, struct buffer *reply)
+static int find_by_name(const void *data, struct buffer *reply)
 {
 	const struct open_request *request = data;
-	struct open_reply found;
+	char path[PATH_MAX];
 	struct stat status;
 
 	for (const char *directory = request->directories; directory[0];
 	     directory += strlen(directory) + 1) {
-		snprintf(found.path, sizeof(found.path), "%s/%s", directory, request->mapping.name);
-		if (lstat(found.path, &status) == 0 &&
-		    (uint64_t)status.st_size == request->mapping.key.size)
-			return map_for_probe(open(found.path, O_PATH | O_NOFOLLOW | O_CLOEXEC),
-					     &found, reply);
+		snprintf(path, sizeof(path), "%s/%s", directory, request->mapping.name);
+		if (lstat(path, &status) < 0 ||
+		    (uint64_t)status.st_size != request->mapping.key.size)
+			continue;
+		buffer_add_text(reply, path);
+		return open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	}
 	return -ENOENT;
 }
@@ -114,6 +112,11 @@ static int compare_with_memory(const void *data, struct buffer *reply)
 	autoclose int file = file_reopen_regular(request->path_fd);
 	char path[64], in_file[COMPARED_BYTES], in_memory[COMPARED_BYTES];
 
+	struct statfs system;
+
+	/* Elsewhere a mismatch means that the process has mapped another file in that place. */
+	if (fstatfs(file, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)
+		return -ESTALE;
 	snprintf(path, sizeof(path), "/proc/%d/mem", request->thread);
 
 	autoclose int memory = open(path, O_RDONLY | O_CLOEXEC);
@@ -129,42 +132,52 @@ static int compare_with_memory(const void *data, struct buffer *reply)
 	return 0;
 }
 
-static uint64_t subject_of(const struct open_request *request)
+static int key_of(struct guard *guard, struct kernel_tables *tables, int path_fd, uint64_t subject,
+		  struct file_key *key)
 {
-	return request->mapping.key.device ? SUBJECT_DEVICE(request->mapping.key.device)
-					   : SUBJECT_PROCESS(request->thread);
+	struct guarded_call call = { map_for_probe, &path_fd, sizeof(path_fd), false, subject };
+	AUTO_CLEAR(buffer_clear) struct buffer reply = {};
+	int r = guard_run(guard, &call, &reply);
+
+	if (r < 0)
+		return r;
+	void *mapped = *(void **)reply.data;
+
+	r = kernel_tables_key_at(tables, mapped, key);
+	munmap(mapped, 1);
+	return r;
 }
 
 static int open_and_verify(struct guard *guard, struct kernel_tables *tables,
-			   int (*open_file)(const void *, struct buffer *),
-			   struct open_request *request, struct opened_file *file)
+			   int (*find)(const void *, struct buffer *), struct open_request *request,
+			   struct opened_file *file)
 {
 	const struct file_key *expected = &request->mapping.key;
-	struct guarded_call call = { open_file, request, sizeof(*request), true,
-				     subject_of(request) };
-	AUTO_CLEAR(buffer_clear) struct buffer reply = {};
-	autoclose int fd = guard_run(guard, &call, &reply);
+	uint64_t process =
+		SUBJECT_PROCESS(request->thread ? process_of_thread(request->thread) : 0);
+	struct guarded_call call = { find, request, sizeof(*request), true, process };
+	AUTO_CLEAR(buffer_clear) struct buffer path = {};
+	autoclose int fd = guard_run(guard, &call, &path);
+	int r = fd < 0 ? fd
+		       : key_of(guard, tables, fd,
+				expected->device ? SUBJECT_DEVICE(expected->device) : process,
+				&file->key);
 
-	if (fd < 0 || !reply.size)
-		return fd < 0 ? fd : -ENOMEM;
-	const struct open_reply *found = (const void *)reply.data;
-	int r = kernel_tables_key_at(tables, found->mapped, &file->key);
-
-	munmap(found->mapped, 1);
+	/* A process that hangs says nothing of the file, which another may yet offer. */
 	if (r < 0)
-		return r;
+		return fd == -ETIMEDOUT ? -ENOENT : r;
 	/* After an overlay's copy-up the link leads to another file, which may hold the same code.
 	 */
 	if (expected->size && memcmp(&file->key, expected, sizeof(*expected)) != 0) {
 		request->path_fd = fd;
 		call = (struct guarded_call){ compare_with_memory, request, sizeof(*request), false,
-					      subject_of(request) };
+					      process };
 		if (!request->thread || file->key.size != expected->size ||
 		    guard_run(guard, &call, NULL) < 0)
 			return -ESTALE;
 		file->key = *expected;
 	}
-	text_copy(file->path, sizeof(file->path), found->path);
+	text_copy(file->path, sizeof(file->path), buffer_text(&path));
 	file->path_fd = TAKE_FD(fd);
 	return 0;
 }
@@ -174,7 +187,7 @@ int opening_by_mapping(struct guard *guard, struct kernel_tables *tables, pid_t 
 {
 	struct open_request request = { .thread = thread, .mapping = *mapping };
 
-	return open_and_verify(guard, tables, open_mapping, &request, file);
+	return open_and_verify(guard, tables, find_mapped_file, &request, file);
 }
 
 int opening_by_name(struct guard *guard, struct kernel_tables *tables,
@@ -186,7 +199,7 @@ int opening_by_name(struct guard *guard, struct kernel_tables *tables,
 	if (!mapping->key.size || directories->size >= sizeof(request.directories))
 		return -ENOENT;
 	memcpy(request.directories, buffer_text(directories), directories->size);
-	return open_and_verify(guard, tables, open_by_name, &request, file);
+	return open_and_verify(guard, tables, find_by_name, &request, file);
 }
 
 static int reopen(const void *data, struct buffer *reply)

@@ -173,10 +173,15 @@ static void probe_mappings(struct source *source, struct probed_process *process
 
 		if (line.executable && line.inode && !line.shared &&
 		    (!prober->only_file || text_after(basename(line.path), prober->only_file)) &&
-		    first_time(process, key, sizeof(key)))
-			probe_file(
-				source, process,
-				binaries_open(source->binaries, (pid_t[]){ pid, pid }, &mapping));
+		    intern_find(&process->examined, key, sizeof(key)) < 0) {
+			struct binary *binary =
+				binaries_open(source->binaries, (pid_t[]){ pid, pid }, &mapping);
+
+			/* One that cannot be opened now is tried again when the process next maps
+			 * code. */
+			if (binary && first_time(process, key, sizeof(key)))
+				probe_file(source, process, binary);
+		}
 	}
 }
 
@@ -208,7 +213,7 @@ static void remove_processes(struct prober *prober, bool all)
 		free(process);
 	}
 	prober->descriptor_count -= descriptors.size / sizeof(int);
-	uprobe_detach(&descriptors);
+	(all ? uprobe_detach : uprobe_discard)(&descriptors);
 }
 
 static void follow_processes(struct source *source)

@@ -127,3 +127,26 @@ void uprobe_detach(struct buffer *descriptors)
 		pthread_join(threads[--started], NULL);
 	buffer_clear(descriptors);
 }
+
+static void *detach_and_free(void *descriptors)
+{
+	uprobe_detach(descriptors);
+	free(descriptors);
+	return NULL;
+}
+
+void uprobe_discard(struct buffer *descriptors)
+{
+	struct buffer *moved = descriptors->size ? malloc(sizeof(*moved)) : NULL;
+	pthread_t thread;
+
+	if (!moved) {
+		uprobe_detach(descriptors);
+		return;
+	}
+	*moved = TAKE(*descriptors, (struct buffer){});
+	if (thread_start(&thread, "hostprof-detach", detach_and_free, moved) == 0)
+		pthread_detach(thread);
+	else
+		detach_and_free(moved);
+}

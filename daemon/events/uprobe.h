@@ -27,3 +27,5 @@ void uprobe_prepare(struct bpf_program *program, bool links);
 int uprobe_attach(const struct uprobe_request *request, bool links, struct buffer *descriptors);
 /* Closes them all, side by side, since the kernel waits for a grace period at each. */
 void uprobe_detach(struct buffer *descriptors);
+/* The same without waiting, for the probes of processes that have ended. */
+void uprobe_discard(struct buffer *descriptors);

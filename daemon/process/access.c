@@ -73,7 +73,7 @@ static int ask(struct guard *guard, int (*function)(const void *, struct buffer 
 	       const struct process_request *request, struct buffer *reply)
 {
 	struct guarded_call call = { function, request, sizeof(*request), !reply,
-				     SUBJECT_PROCESS(request->pid) };
+				     SUBJECT_PROCESS(process_of_thread(request->pid)) };
 
 	return guard_run(guard, &call, reply);
 }

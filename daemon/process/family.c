@@ -1,6 +1,7 @@
 #include "process/family.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -138,4 +139,9 @@ uint64_t process_resident_bytes(pid_t pid)
 				     : NULL;
 
 	return second ? strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+bool process_is_gone(pid_t pid)
+{
+	return kill(pid, 0) < 0 && errno == ESRCH;
 }

@@ -1,6 +1,7 @@
 /* Processes and their relatives, from files of /proc that never wait for the process. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -29,3 +30,5 @@ int64_t process_read_status(pid_t pid, const char *field);
 pid_t process_of_thread(pid_t thread);
 /* 0 when it cannot be read. */
 uint64_t process_resident_bytes(pid_t pid);
+/* Also takes a thread. */
+bool process_is_gone(pid_t pid);

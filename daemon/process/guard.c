@@ -170,9 +170,11 @@ static int close_file(const void *request, struct buffer *reply)
 	return close(*(const int *)request);
 }
 
-void guard_close(struct guard *guard, uint64_t subject, int fd)
+void guard_close(struct guard *guard, int fd)
 {
-	struct guarded_call call = { close_file, &fd, sizeof(fd), false, subject };
+	/* A subject of its own, so that it is always tried. */
+	struct guarded_call call = { close_file, &fd, sizeof(fd), false,
+				     UINT64_MAX - guard->timeouts };
 
 	guard_run(guard, &call, NULL);
 }

@@ -23,6 +23,7 @@ struct guarded_call {
 };
 
 #define SUBJECT_PROCESS(pid) ((uint64_t)(uint32_t)(pid))
+#define SUBJECT_ROOT(root_fd) (2ULL << 32 | (uint32_t)(root_fd))
 #define SUBJECT_DEVICE(device) (1ULL << 32 | (device))
 
 int guard_new(struct guard **out);
@@ -31,7 +32,7 @@ DEFINE_CLEANUP(struct guard, guard_free)
 /* The function's result, or -ETIMEDOUT. `reply` is replaced, and may be NULL. */
 int guard_run(struct guard *guard, const struct guarded_call *call, struct buffer *reply);
 /* Closing a file can wait for its server too. */
-void guard_close(struct guard *guard, uint64_t subject, int fd);
+void guard_close(struct guard *guard, int fd);
 /* Shortens every later wait. Safe from any thread. */
 void guard_hurry(struct guard *guard);
 uint64_t guard_timeouts(const struct guard *guard);

@@ -1,7 +1,8 @@
 #include "recording/holdings.h"
 
 #include <search.h>
-#include <signal.h>
+
+#include "process/family.h"
 
 #define MAX_HOLDINGS 262144
 #define MAX_PENDING 16384
@@ -84,6 +85,16 @@ static void release(struct holdings *holdings, struct owner *owner, uint64_t sta
 	}
 }
 
+static void abandon(struct holdings *holdings, struct owner *owner)
+{
+	while (owner->tree) {
+		struct holding old = take_out(holdings, owner, *(struct holding **)owner->tree);
+
+		if (holdings->forget)
+			holdings->forget(holdings->context, owner->host_pid, old.start);
+	}
+}
+
 /* The owner of the record's memory. A new program in the process ends what the old one held. */
 static struct owner *owner_of(struct holdings *holdings, const struct record_header *header,
 			      bool add)
@@ -95,7 +106,7 @@ static struct owner *owner_of(struct holdings *holdings, const struct record_hea
 	    hashmap_put(&holdings->owners, &header->process.pid, sizeof(uint32_t), owner) < 0)
 		free(TAKE_PTR(owner));
 	if (owner && memcmp(&owner->key, &header->process, sizeof(owner->key)) != 0) {
-		release(holdings, owner, 0, UINT64_MAX);
+		abandon(holdings, owner);
 		*owner = (struct owner){ header->process, header->host_pid, NULL };
 	}
 	return owner;
@@ -168,36 +179,29 @@ void holdings_change(struct holdings *holdings, const struct memory_record *reco
 	free_pending(pending);
 }
 
-static void drop_owner(struct holdings *holdings, struct owner *owner,
-		       void (*forget)(void *, uint32_t, uint64_t), void *context)
+static void drop_owner(struct holdings *holdings, struct owner *owner)
 {
-	while (owner->tree) {
-		struct holding old = take_out(holdings, owner, *(struct holding **)owner->tree);
-
-		if (forget)
-			forget(context, owner->host_pid, old.start);
-	}
+	abandon(holdings, owner);
 	hashmap_remove(&holdings->owners, &owner->key.pid, sizeof(uint32_t));
 	free(owner);
 }
 
-void holdings_drop_ended(struct holdings *holdings,
-			 void (*forget)(void *context, uint32_t host_pid, uint64_t address),
-			 void *context)
+void holdings_drop_ended(struct holdings *holdings)
 {
 	struct owner *owner;
 
 	HASHMAP_FOR_EACH(owner, &holdings->owners)
-		if (!owner->tree || (kill((pid_t)owner->key.pid, 0) < 0 && errno == ESRCH))
-			drop_owner(holdings, owner, forget, context);
+		if (!owner->tree || (process_is_gone((pid_t)owner->key.pid)))
+			drop_owner(holdings, owner);
 }
 
 void holdings_clear(struct holdings *holdings)
 {
 	struct owner *owner;
 
+	holdings->forget = NULL;
 	HASHMAP_FOR_EACH(owner, &holdings->owners)
-		drop_owner(holdings, owner, NULL, NULL);
+		drop_owner(holdings, owner);
 	hashmap_clear(&holdings->owners, NULL);
 	hashmap_clear(&holdings->pending, free_pending);
 }

@@ -14,6 +14,12 @@ struct queued {
 	uint32_t size, source; /* the record follows, padded to 8 bytes */
 };
 
+/* Recordings split a budget evenly. */
+static size_t share_of(const struct profiler *profiler, size_t budget)
+{
+	return budget / MAX(profiler->recording_count, 1);
+}
+
 static bool enqueue(struct buffer *queue, size_t limit, unsigned source, const void *record,
 		    size_t size)
 {
@@ -49,8 +55,8 @@ void intake_receive(void *fed_source, const void *record, size_t size)
 		fed->source.eager_until_ns = monotonic_ns() + EAGERNESS_NS;
 	/* These must keep their order with the samples, and have room that samples cannot take. */
 	if (header->type >= RECORD_HOLD && header->type <= RECORD_WAIT_END)
-		enqueue(&recording->arrived, 2 * profiler->budget.queue, fed - recording->sources,
-			record, size);
+		enqueue(&recording->arrived, 2 * share_of(profiler, profiler->budget.queue),
+			fed - recording->sources, record, size);
 	if (header->type >= RECORD_HOLD)
 		return;
 
@@ -66,13 +72,14 @@ void intake_receive(void *fed_source, const void *record, size_t size)
 		recording->lost[LOSS_NO_MEMORY]++;
 		return;
 	}
-	process->threads[0] = (pid_t)sample->thread_id;
+	if (!process->superseded)
+		process->threads[0] = (pid_t)sample->thread_id;
 	if (sample->stop == STOP_COLD) {
 		recording->cold++;
 		sample_secure_files(&profiler->processes, process, sample);
 	}
-	if (!enqueue(&recording->arrived, profiler->budget.queue, fed - recording->sources, record,
-		     size))
+	if (!enqueue(&recording->arrived, share_of(profiler, profiler->budget.queue),
+		     fed - recording->sources, record, size))
 		recording->lost[LOSS_QUEUE_FULL]++;
 }
 
@@ -118,8 +125,8 @@ static void finish_sample(struct fed_source *fed, const struct queued *entry, bo
 
 	/* One that is followed cannot wait for a file, or its end would pass it. */
 	if (process && !sample_finish(finisher, process, sample, last_chance || followed)) {
-		if (enqueue(&recording->waiting, profiler->budget.queue, entry->source, sample,
-			    entry->size))
+		if (enqueue(&recording->waiting, share_of(profiler, profiler->budget.queue),
+			    entry->source, sample, entry->size))
 			return;
 		sample_finish(finisher, process, sample, true);
 	}
@@ -183,7 +190,8 @@ static void store(struct recording *recording, struct naming *naming, struct imp
 		  size_t number)
 {
 	struct tally_entry entry = tally_entry(&recording->tally, number);
-	bool has_room = profile_memory(recording->profile) < recording->profiler->budget.profile;
+	bool has_room = profile_memory(recording->profile) <
+			share_of(recording->profiler, recording->profiler->budget.profile);
 	uint64_t samples = entry.total->samples;
 	struct named_entry named;
 
@@ -207,7 +215,7 @@ static void store(struct recording *recording, struct naming *naming, struct imp
 	recording->unnamed_frames += named.unnamed_frames * samples;
 }
 
-void intake_settle(struct recording *recording)
+static void name_tally(struct recording *recording)
 {
 	struct profiler *profiler = recording->profiler;
 	AUTO_CLEAR(naming_clear)
@@ -224,22 +232,30 @@ void intake_settle(struct recording *recording)
 	tally_clear(&recording->tally);
 }
 
-void intake_conclude(struct recording *recording, uint64_t end_ns)
+static void report_sites(struct recording *recording, bool with_live)
 {
-	uint32_t live_events[MAX_SOURCES], wait_events[MAX_SOURCES];
+	uint32_t live_events[MAX_SOURCES] = {}, wait_events[MAX_SOURCES] = {};
 
-	intake_settle(recording);
-	open_waits_accrue(&recording->waits, end_ns);
 	for (size_t i = 0; i < recording->source_count; i++) {
-		live_events[i] = recording->sources[i].live_events;
+		live_events[i] = with_live ? recording->sources[i].live_events : 0;
 		wait_events[i] = recording->sources[i].wait_events;
 	}
 	sites_report(&recording->sites, recording->profile, live_events, wait_events);
-	for (size_t i = 0; i < recording->source_count; i++) {
-		struct fed_source *fed = &recording->sources[i];
+}
 
-		holdings_drop_ended(&fed->holdings, fed->source.plan.type->forget_block,
-				    &fed->source);
-	}
+void intake_settle(struct recording *recording)
+{
+	name_tally(recording);
+	report_sites(recording, false);
+	sites_compact(&recording->sites);
+}
+
+void intake_conclude(struct recording *recording, uint64_t end_ns)
+{
+	name_tally(recording);
+	open_waits_accrue(&recording->waits, end_ns);
+	report_sites(recording, true);
+	for (size_t i = 0; i < recording->source_count; i++)
+		holdings_drop_ended(&recording->sources[i].holdings);
 	sites_compact(&recording->sites);
 }

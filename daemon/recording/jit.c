@@ -79,7 +79,7 @@ static bool jit_open(struct processes *processes, struct process *process, uint3
 
 	int r = client_ask(processes->client, &question, &answer);
 
-	guard_close(processes->guard, question.guard_subject, question.fd);
+	guard_close(processes->guard, question.fd);
 	if (r == 0)
 		process->jit_generations[format] = client_generation(processes->client);
 	return r == 0;
@@ -89,10 +89,14 @@ void jit_prepare(struct processes *processes, struct process *process)
 {
 	if (process->knows_uid)
 		return;
-	process->knows_uid = true;
-	process->uid = (uid_t)MAX(process_read_status(process->threads[0], "Uid"), 0);
-	if (process->root_fd < 0)
-		process->root_fd = access_open_root(process->threads[0]);
+	for (int i = 0; i < 2 && !process->knows_uid; i++) {
+		int64_t uid = process_read_status(process->threads[i], "Uid");
+
+		if (process->root_fd < 0)
+			process->root_fd = access_open_root(process->threads[i]);
+		process->uid = (uid_t)MAX(uid, 0);
+		process->knows_uid = uid >= 0 && process->root_fd >= 0;
+	}
 	jit_open(processes, process, JIT_DUMP);
 	jit_open(processes, process, JIT_PERF_MAP);
 }

@@ -1,6 +1,6 @@
 #include "recording/open_waits.h"
 
-#include <signal.h>
+#include "process/family.h"
 
 #include "base/array.h"
 #include "events/source.h"
@@ -59,7 +59,7 @@ void open_waits_end(struct open_waits *waits, const struct wait_end_record *reco
 		hashmap_get(&waits->by_thread, &record->thread_id, sizeof(record->thread_id));
 	uint64_t end = record->header.time_ns;
 
-	if (!wait || wait->since_ns != record->since_ns)
+	if (!wait || (record->since_ns && wait->since_ns != record->since_ns))
 		return;
 	accrue(wait, MIN(record->woken_ns ?: end, end), wait->state);
 	accrue(wait, end, STATE_RUNNABLE);
@@ -79,7 +79,7 @@ void open_waits_accrue(struct open_waits *waits, uint64_t now_ns)
 	HASHMAP_FOR_EACH(wait, &waits->by_thread) {
 		accrue(wait, now_ns, wait->state);
 		/* Its end was lost to a full ring. */
-		if (kill((pid_t)wait->thread_id, 0) < 0 && errno == ESRCH)
+		if (process_is_gone((pid_t)wait->thread_id))
 			free_wait(hashmap_remove(&waits->by_thread, &wait->thread_id,
 						 sizeof(wait->thread_id)));
 	}

@@ -1,12 +1,12 @@
 #include "recording/processes.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "process/access.h"
+#include "process/family.h"
 #include "process/maps.h"
 
 #define MAX_PROCESSES 32768
@@ -28,6 +28,24 @@ struct process *process_new(struct processes *processes, pid_t pid)
 	return process;
 }
 
+static void settle_succession(struct processes *processes, struct process *added)
+{
+	struct process *older =
+		hashmap_get(&processes->latest_by_pid, &added->key.pid, sizeof(added->key.pid));
+	struct process *latest = added;
+
+	if (older && (older->key.start_ns != added->key.start_ns
+			      ? older->key.start_ns > added->key.start_ns
+			      : older->key.exec_count > added->key.exec_count))
+		latest = TAKE(older, added);
+	hashmap_put(&processes->latest_by_pid, &latest->key.pid, sizeof(latest->key.pid), latest);
+	if (!older)
+		return;
+	process_publish(processes, older, NULL);
+	older->superseded = true;
+	older->threads[0] = older->threads[1] = 0;
+}
+
 struct process *processes_get(struct processes *processes, const struct record_header *header)
 {
 	struct process *process =
@@ -44,6 +62,7 @@ struct process *processes_get(struct processes *processes, const struct record_h
 			free(process);
 			return NULL;
 		}
+		settle_succession(processes, process);
 	}
 	process->sampled_ns = MAX(process->sampled_ns, header->time_ns);
 	return process;
@@ -52,7 +71,7 @@ struct process *processes_get(struct processes *processes, const struct record_h
 void process_publish(struct processes *processes, struct process *process,
 		     struct runtime_record *record)
 {
-	if (!process->host_pid || (!record && !process->published))
+	if (!process->host_pid || process->superseded || (!record && !process->published))
 		return;
 	if (record) {
 		record->start_ns = process->key.start_ns;
@@ -80,12 +99,26 @@ void process_free(struct processes *processes, struct process *process)
 static void remove_process(struct processes *processes, struct process *process)
 {
 	hashmap_remove(&processes->by_key, &process->key, sizeof(process->key));
+	if (!process->superseded)
+		hashmap_remove(&processes->latest_by_pid, &process->key.pid,
+			       sizeof(process->key.pid));
 	process_free(processes, process);
 }
 
-static bool has_ended(const struct process *process)
+static bool holds_files(const struct process *process)
 {
-	return kill((pid_t)process->key.pid, 0) < 0 && errno == ESRCH;
+	return process->runtime || process->root_fd >= 0;
+}
+
+void processes_note_ended(struct processes *processes)
+{
+	bool crowded = processes_crowded(processes);
+	struct process *process;
+
+	HASHMAP_FOR_EACH(process, &processes->by_key)
+		if (crowded || holds_files(process))
+			process->ended =
+				process->superseded || process_is_gone((pid_t)process->key.pid);
 }
 
 bool processes_crowded(const struct processes *processes)
@@ -95,17 +128,16 @@ bool processes_crowded(const struct processes *processes)
 
 void processes_sweep(struct processes *processes)
 {
-	bool crowded = processes_crowded(processes);
 	uint64_t now = monotonic_ns();
 	struct process *process;
 
 	HASHMAP_FOR_EACH(process, &processes->by_key) {
 		/* In a new epoch the sampler sends its facts again, so nothing is lost with it. */
 		bool quiet = FACTS_EPOCH(process->sampled_ns) < FACTS_EPOCH(now - SECOND_NS);
-		bool holds_files = process->runtime || process->root_fd >= 0;
 
-		if (holds_files ? has_ended(process) || now - process->sampled_ns > RUNTIME_IDLE_NS
-				: quiet || (crowded && has_ended(process))) {
+		process->mappings_complete = false;
+		if (process->ended ||
+		    (holds_files(process) ? now - process->sampled_ns > RUNTIME_IDLE_NS : quiet)) {
 			remove_process(processes, process);
 		} else if (process->runtime_state == RUNTIME_STATE_ABSENT) {
 			/* Its next sample in generated code brings a new list of mappings. */
@@ -122,6 +154,7 @@ void processes_clear(struct processes *processes)
 	HASHMAP_FOR_EACH(process, &processes->by_key)
 		remove_process(processes, process);
 	hashmap_clear(&processes->by_key, NULL);
+	hashmap_clear(&processes->latest_by_pid, NULL);
 }
 
 static void replace_text(char **text, const char *with, size_t longest)

@@ -18,6 +18,7 @@ struct process_runtime {
 	struct runtime_question question;
 	struct runtime_answer answer;
 	uint32_t generation; /* of the inspector that is attached, or 0 */
+	unsigned deaths;     /* of the inspector, in a row */
 	uint64_t due_ns, pause_ns;
 };
 
@@ -27,6 +28,8 @@ struct process {
 	uint32_t host_pid;
 	pid_t threads[2]; /* the last one sampled, then the first */
 	uint64_t sampled_ns;
+	bool superseded; /* its PID now runs another program, so /proc says nothing of it */
+	bool ended;
 	char *executable, *cgroup, *namespaces;
 
 	struct listed_mapping *mappings;
@@ -48,7 +51,7 @@ struct process {
 };
 
 struct processes {
-	struct hashmap by_key;
+	struct hashmap by_key, latest_by_pid;
 	uint32_t last_number;
 	struct guard *guard;
 	struct client *client;
@@ -58,6 +61,8 @@ struct processes {
 
 /* Finds or adds the record's process. NULL when there is no room. */
 struct process *processes_get(struct processes *processes, const struct record_header *header);
+/* Comes before a drain, which then holds the last samples of those that it finds ended. */
+void processes_note_ended(struct processes *processes);
 /* Forgets those that have ended or gone quiet. No sample may refer to them any more. */
 void processes_sweep(struct processes *processes);
 bool processes_crowded(const struct processes *processes);

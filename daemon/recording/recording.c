@@ -25,6 +25,8 @@ static void add_plan(struct recording *recording, const struct source_plan *plan
 		MAX(recording->source_count, (size_t)(fed - recording->sources) + 1);
 	fed->source.plan = *plan;
 	fed->recording = recording;
+	fed->holdings.forget = plan->type->forget_block;
+	fed->holdings.context = &fed->source;
 	if (event_meaning(recording->events[event]).live)
 		fed->live_events |= 1U << event;
 	else if (plan->type->gives_waits)

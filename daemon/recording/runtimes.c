@@ -99,9 +99,11 @@ static void read_runtime(struct processes *processes, struct process *process)
 	struct process_runtime *runtime = process->runtime;
 	struct runtime_answer found = {};
 	int r = ask_inspector(processes, process, &found);
-	/* A death of the inspector may have had another cause, at first. */
-	bool passing = r == -EAGAIN || r == -ESRCH || r == -ECANCELED ||
-		       (r == -ECHILD && runtime->pause_ns < PATIENCE_NS);
+
+	/* One death of the inspector may have had another cause. */
+	runtime->deaths = r == -ECHILD ? runtime->deaths + 1 : 0;
+
+	bool passing = r == -EAGAIN || r == -ESRCH || r == -ECANCELED || runtime->deaths == 1;
 
 	runtime->pause_ns = MIN(runtime->pause_ns * 2 ?: FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 	runtime->due_ns = monotonic_ns() + runtime->pause_ns;
@@ -129,8 +131,12 @@ static void read_if_due(struct processes *processes, struct process *process)
 {
 	struct process_runtime *runtime = process->runtime;
 
-	if (!runtime || process->runtime_state == RUNTIME_STATE_FAILED)
+	if (!runtime || process->runtime_state == RUNTIME_STATE_FAILED) {
+		/* The kernel's table may have been full. */
+		if (!process->published)
+			publish_kind(processes, process, runtime ? RUNTIME_UNREAD : RUNTIME_NONE);
 		return;
+	}
 	if (process->runtime_state == RUNTIME_STATE_ATTACHED &&
 	    !runtime->answer.description.provisional &&
 	    runtime->generation == client_generation(processes->client) && process->published)

@@ -59,7 +59,7 @@ static uint32_t with_state(struct profile *profile, uint32_t set, enum thread_st
 static void report(struct importer *importer, const struct site *site, struct amount amount,
 		   uint32_t events, enum thread_state state)
 {
-	if (amount.value <= 0 || !site->named)
+	if (!events || amount.value <= 0 || !site->named)
 		return;
 	struct profile_sample sample = imported(importer, &site->sample);
 

@@ -25,6 +25,7 @@ static void settle_all(struct profiler *profiler)
 
 static void sweep(struct profiler *profiler)
 {
+	processes_note_ended(&profiler->processes);
 	settle_all(profiler);
 
 	/* Whatever was sampled since the last sweep has been marked after it. */
@@ -33,9 +34,7 @@ static void sweep(struct profiler *profiler)
 
 	if (binaries_withdraw(profiler->binaries, unused_since))
 		settle_all(profiler);
-	if (binaries_close_withdrawn(profiler->binaries, binaries_crowded(profiler->binaries)
-								 ? monotonic_ns()
-								 : unused_since) ||
+	if (binaries_close_withdrawn(profiler->binaries, unused_since) ||
 	    lexicon_memory(profiler->lexicon) > profiler->budget.lexicon ||
 	    lexicon_profile(profiler->lexicon)->failed)
 		lexicon_reset(profiler->lexicon);
