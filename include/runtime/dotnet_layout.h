@@ -32,15 +32,16 @@ enum dotnet_frame_kind {
 #define DOTNET_KIND_BITS 2
 #define DOTNET_COOKIE_BITS (MANAGED_TAG_BITS - DOTNET_COOKIE_SHIFT)
 #define DOTNET_COOKIE_SHIFT (DOTNET_KIND_BITS + 32)
-#define DOTNET_TAG(kind, position, cookie) \
-	((kind) + ((__u64)(position) << DOTNET_KIND_BITS) + ((__u64)(cookie) << DOTNET_COOKIE_SHIFT))
+#define DOTNET_TAG(kind, position, cookie)                  \
+	((kind) + ((__u64)(position) << DOTNET_KIND_BITS) + \
+	 ((__u64)(cookie) << DOTNET_COOKIE_SHIFT))
 
 /* A MethodDesc's flags start with its class. */
 #define DOTNET_METHOD_CLASS_MASK 7
 #define DOTNET_METHOD_ARRAY 4
 #define DOTNET_METHOD_DYNAMIC 7
-#define DOTNET_TOKEN_BITS 12 /* a MethodDesc and its chunk each hold this many of the row number \
-			      */
+/* A MethodDesc and its chunk each hold this many bits of the row number. */
+#define DOTNET_TOKEN_BITS 12
 #define DOTNET_NAME_WORDS 6
 
 /* A RUNTIME_FUNCTION describes a method or one of its handlers, and starts with its offset. */

@@ -58,7 +58,7 @@ def work(version, seconds, *scenes, flags=()):
 
 
 def source_tree():
-    """A file that lists the sources of Apache BCEL, as JDK 8 ships them, in a package of its own."""
+    """A file that lists the sources of Apache BCEL, which JDK 8 ships, in another package."""
 
     def extract(directory):
         with zipfile.ZipFile(jdk(8) / "src.zip") as archive:

@@ -1,21 +1,22 @@
 """Profiles of the Java and .NET workloads, which play each scene on a thread of that name."""
 
 import json
-import os
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.folded import Folded
+from support.paths import HOSTPROF
 from support.pprof import Pprof
-from support.program import CONTAINER, hostprof, running
+from support.program import CONTAINER, running, wait_for
 
 FEWEST_SAMPLES = 30
 # Names are read from the live process, and these live for a second. On a crowded machine hostprof
 # needs a better priority than they have to get the CPU time that an idle one would give it.
 HEAD_START = 10
+IDLE_LOOKS = 4
 
 
 @dataclass
@@ -47,12 +48,34 @@ class Scenes:
         return places.most_common(1)[0][0]
 
 
-def record_scenes(*selection, frequency=499):
+def is_busy(pid):
+    """Whether a thread of the process or of its children runs, or waits for the disk."""
+    try:
+        tasks = list(Path(f"/proc/{pid}/task").iterdir())
+        children = [child for task in tasks for child in (task / "children").read_text().split()]
+        tasks += [Path(f"/proc/{child}") for child in children]
+        return any((task / "stat").read_text().rsplit(") ", 1)[1][0] in "RD" for task in tasks)
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def let_go_when_idle(recorder):
+    """Ends the scene "wait" once hostprof has caught up with the samples."""
+    assert recorder.stdout.readline() == b"ready\n"
+    busy = deque([True], maxlen=IDLE_LOOKS)
+    wait_for(lambda: busy.append(is_busy(recorder.pid)) or not any(busy), "hostprof to catch up")
+
+
+def record_scenes(*selection, frequency=499, meanwhile=lambda recorder: None):
     assert {"--", "-p"} & set(selection), "the host is not ours to profile"
     with tempfile.TemporaryDirectory() as scratch:
         output, stats = Path(scratch, "out.pprof"), Path(scratch, "stats.json")
-        options = ["-F", frequency, "-o", output, "--stats", stats, *selection]
-        hostprof("record", *options, timeout=600, preexec_fn=lambda: os.nice(-HEAD_START))
+        command = [HOSTPROF, "record", "-F", frequency, "-o", output, "--stats", stats, *selection]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with running("nice", "-n", -HEAD_START, *command, **pipes) as recorder:
+            meanwhile(recorder)
+            printed, _ = recorder.communicate()
+            assert recorder.returncode == 0, printed
         return Scenes(Pprof.read(output), json.loads(stats.read_text()))
 
 
@@ -60,8 +83,13 @@ def record_command(command, **options):
     return record_scenes("--", "nice", "-n", HEAD_START, *command, **options)
 
 
+def record_work(command):
+    """The command ends in its scenes. Names need the process, so it stays until they are read."""
+    return record_command([*command, "wait"], meanwhile=let_go_when_idle)
+
+
 def record_in_container(command):
-    return record_command([*CONTAINER, *command])
+    return record_work([*CONTAINER, *command])
 
 
 def record_already_running(command):

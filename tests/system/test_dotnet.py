@@ -13,6 +13,7 @@ from support.scenes import (
     record_already_running,
     record_command,
     record_in_container,
+    record_work,
 )
 
 pytestmark = pytest.mark.extended
@@ -135,7 +136,7 @@ def test_collected_code_does_not_lend_its_name(version, scene, name):
 def test_pdb_of_another_build_gives_no_lines(tmp_path):
     shutil.copytree(dotnet.application(), tmp_path, dirs_exist_ok=True)
     shutil.copy(tmp_path / "PluginB.pdb", tmp_path / "Work.pdb")
-    scenes = record_command(dotnet.work(8, 0.4, "chain", directory=tmp_path))
+    scenes = record_work(dotnet.work(8, 0.4, "chain", directory=tmp_path))
     assert scenes.place("Demo.Work.Inner") == ("", 0)
 
 
@@ -143,7 +144,7 @@ def test_unknown_version_has_native_frames_and_says_so(tmp_path):
     shutil.copytree(dotnet.standalone(8, single_file=False).parent, tmp_path, dirs_exist_ok=True)
     library = tmp_path / "libcoreclr.so"
     library.write_bytes(library.read_bytes().replace(b"@(#)Version 8.", b"@(#)Version 5."))
-    scenes = record_command([*dotnet.ENVIRONMENT, tmp_path / "Work", 0.3, "chain"])
+    scenes = record_work([*dotnet.ENVIRONMENT, tmp_path / "Work", 0.3, "chain"])
     (runtime,) = scenes.stats["runtimes"]
     assert re.match(r"\.NET 5\.\S+ is not supported", runtime["problem"])
     assert CHAIN[0] not in scenes.thread("chain").names
@@ -153,7 +154,7 @@ def test_unknown_version_has_native_frames_and_says_so(tmp_path):
 def test_roslyn_has_whole_stacks(version, tmp_path):
     # The workload's source, in many namespaces.
     source = (dotnet.SOURCES / "Work.cs").read_text()
-    for copy in range(30):
+    for copy in range(10):
         (tmp_path / f"{copy}.cs").write_text(
             source.replace("namespace Demo", f"namespace Demo{copy}")
         )

@@ -159,6 +159,14 @@ public class Work {
                 System.load(System.getProperty("library"));
                 repeat(seconds, Work::callNative);
                 break;
+            case "all":
+                System.load(System.getProperty("library"));
+                System.out.println("ready");
+                repeat(seconds, () -> {
+                    sink = descend(500);
+                    callNative();
+                });
+                break;
             case "wait":
                 System.out.println("ready");
                 System.in.read();
