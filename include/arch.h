@@ -37,7 +37,7 @@ static inline __attribute__((always_inline)) void arch_signal_registers(__u64 *t
 #define ARCH_SP 31
 #define ARCH_PC 32
 #define ARCH_RETURN_COLUMN ARCH_LR
-#define ARCH_RED_ZONE 0
+#define ARCH_RED_ZONE 16 /* the ABI has none, but Go saves its frame pointer below sp */
 #define ARCH_CALL_PUSHES 0
 /* Past siginfo (128), the head of ucontext (176) and the fault address. */
 #define ARCH_SIGNAL_REGISTERS 312

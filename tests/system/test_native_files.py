@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import guest
 from support.native import (
     SECONDS,
     assert_chain,
@@ -17,6 +18,7 @@ from support.native import (
     spinner,
 )
 from support.program import record
+from support.tools import need
 
 
 def assert_both_named(folded):
@@ -61,6 +63,23 @@ def test_overlay_of_two_file_systems(tmp_path):
         merged/first 0.25; merged/second 0.25
     """
     assert_both_named(profile(*in_own_mounts(script, tmp_path, *map(spinner, ["first", "second"]))))
+
+
+@pytest.mark.extended
+def test_equal_inode_numbers_in_two_btrfs_subvolumes():
+    script = """
+        truncate -s 128M /tmp/disk; mkfs.btrfs -q /tmp/disk; mkdir /tmp/b
+        mount -t btrfs -o loop /tmp/disk /tmp/b
+        for name in first second; do
+            btrfs subvolume create /tmp/b/$name; cp /usr/bin/$name /tmp/b/$name/spin
+        done
+        touch -r /tmp/b/first/spin /tmp/b/second/spin
+        hostprof record -o out.folded -- sh -c '/tmp/b/first/spin 1; /tmp/b/second/spin 1'
+    """
+    files = {f"/usr/bin/{name}": spinner(name) for name in ("first", "second")}
+    files |= {f"/usr/bin/{name}": need(name) for name in ("btrfs", "mkfs.btrfs")}
+    result = guest.run("6.1", script, files=files, modules=["loop", "btrfs"])
+    assert_both_named(result.folded("out.folded").through("main"))
 
 
 def test_equal_inode_numbers_on_two_file_systems(tmp_path):
