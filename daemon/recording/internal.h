@@ -92,7 +92,7 @@ struct profiler {
 void intake_receive(void *fed_source, const void *record, size_t size);
 /* Empties every ring into its queue. It never asks the inspector, so it can run while that works.
  */
-void intake_drain(void *profiler);
+void intake_drain(void *context);
 /* Finishes everything that has arrived. */
 void intake_work(struct profiler *profiler);
 /* Moves all of a recording's samples into its profile. */
