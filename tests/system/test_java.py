@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from support import java
+from support import guest, java
 from support.paths import WORKLOADS
 from support.scenes import (
     adjacent,
@@ -232,3 +232,22 @@ def test_unknown_version_has_native_frames_and_says_so(tmp_path):
     (runtime,) = scenes.stats["runtimes"]
     assert "Java 99 is not supported" in runtime["problem"]
     assert CHAIN[0] not in scenes.thread("chain").names
+
+
+def test_arm64():
+    home = java.arm64_runtime()
+    files = {f"/jdk/{path.relative_to(home)}": path for path in home.rglob("*") if path.is_file()}
+    files |= {f"/classes/demo/{path.name}": path for path in (java.classes() / "demo").iterdir()}
+    files["/libwork.so"] = java.native_library(compiler="aarch64-linux-gnu-gcc")
+    # The JVM outlives the recording, however slowly the emulator lets hostprof read it.
+    script = """
+        mkfifo /tmp/said
+        /jdk/bin/java -Dlibrary=/libwork.so -cp /classes demo.Work 100000 warm all >/tmp/said &
+        read -r line </tmp/said
+        hostprof record -F 19 -d 20s -p $! -o out.folded
+    """
+    stacks = guest.run("arm64", script, files=files).folded("out.folded").whole
+    deep = stacks.where(lambda stack: stack.count("demo.Work.descend") == 500)
+    assert adjacent(deep, *CHAIN).total, stacks
+    assert stacks.through("demo.Work.callNative", "read_zeroes", "vfs_read_[k]").total, stacks
+    assert stacks.through("Java_demo_Work_callNative", "call_stub", *CHAIN).total, stacks
