@@ -1,5 +1,6 @@
 sources += files(
   'kernel_tables.c',
+  'kernel_types.c',
   'sampler.c',
   'selection.c',
 )

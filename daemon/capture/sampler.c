@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/kernel_types.h"
 
 #define SMALLEST_RING (512 * 1024U)
 #define RING_BYTES_PER_CPU (32 * 1024U)
@@ -21,6 +22,7 @@
 struct sampler {
 	struct sampler_options options;
 	struct bpf_object *object;
+	int types_fd;
 	struct bpf_link *links[MAX_LINKS];
 	size_t link_count;
 	struct bpf_link *iterator; /* among them */
@@ -80,15 +82,19 @@ int sampler_open(const struct sampler_options *options, struct sampler **out,
 		 struct problem *problem)
 {
 	AUTO(sampler_free) struct sampler *sampler = calloc(1, sizeof(*sampler));
-	/* Unless given a file, libbpf 1.1 also searches modules' BTF, which takes CAP_SYS_ADMIN. */
-	const char *own_btf = access(KERNEL_BTF, R_OK) == 0 ? KERNEL_BTF : NULL;
+	/* Filled before loading. Unless given a file, libbpf 1.1 would also search modules' BTF,
+	 * which takes CAP_SYS_ADMIN. */
+	autoclose int types_fd = memfd_create("types", MFD_CLOEXEC);
+	char types_path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "hostprof",
-		    .btf_custom_path = options->btf_path ?: own_btf);
+		    .btf_custom_path = types_path);
 	int cpus = libbpf_num_possible_cpus();
 	struct bpf_program *program;
 
 	if (!sampler)
 		return problem_set(problem, -ENOMEM, "%m");
+	snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", types_fd);
+	sampler->types_fd = TAKE_FD(types_fd);
 	if (cpus < 0)
 		return problem_set(problem, cpus,
 				   "cannot read /sys/devices/system/cpu/possible: %m; mount /sys");
@@ -159,13 +165,16 @@ static int map_results(struct sampler *sampler)
 int sampler_load(struct sampler *sampler, struct problem *problem)
 {
 	const struct sampler_options *options = &sampler->options;
-	int r = bpf_object__load(sampler->object);
+	int r = kernel_types_select(options->btf_path ?: KERNEL_BTF,
+				    bpf_object__btf(sampler->object), sampler->types_fd);
 
-	if (r == -ESRCH || (r < 0 && options->btf_path && r != -EPERM && r != -EACCES))
-		return problem_refused(problem, PROBLEM_BTF, r, "cannot read the kernel's BTF");
-	if (r < 0)
+	if (r == 0 && (r = bpf_object__load(sampler->object)) < 0 && r != -ESRCH &&
+	    (!options->btf_path || r == -EPERM || r == -EACCES))
 		return problem_refused(problem, PROBLEM_BPF_LOAD, r,
 				       "cannot load the sampler into the kernel");
+	if (r < 0)
+		return problem_refused(problem, PROBLEM_BTF, r, "cannot read the kernel's BTF");
+	close_fd(&sampler->types_fd);
 	if ((r = map_results(sampler)) < 0)
 		return problem_set(problem, r, "cannot map the sampler's ring: %m");
 	if (kernel_tables_need_probe(options->tables))
@@ -226,6 +235,7 @@ void sampler_free(struct sampler *sampler)
 	if (sampler->scratches)
 		munmap((void *)sampler->scratches, sampler->scratch_size * sampler->cpus);
 	bpf_object__close(sampler->object);
+	close_fd(&sampler->types_fd);
 	free(sampler);
 }
 

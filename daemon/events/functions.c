@@ -12,7 +12,7 @@
 #define MORE_SAMPLES 4
 #define MAX_THREADS 8192
 #define MAX_BLOCKS 65536
-#define LIBRARY_DIRECTORIES "{/usr/lib/*-linux-{gnu,musl},/usr/lib64,/usr/lib,/usr/local/lib,/lib}"
+#define LIBRARY_DIRECTORIES "{{/usr,}/{lib/*-linux-{gnu,musl},lib64,lib},/usr/local/lib}"
 
 /* Those with one program stand together. C++'s runtime needs no probe: its `new` calls malloc. */
 static const struct probed_function allocators[] = {
