@@ -1,6 +1,9 @@
 #include "base/thread.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+
+#define PROMPT_NICENESS (-5)
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context)
 {
@@ -15,4 +18,10 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 	if (!error)
 		pthread_setname_np(*thread, name);
 	return -error;
+}
+
+void thread_make_prompt(pid_t thread)
+{
+	if (getpriority(PRIO_PROCESS, thread) == 0)
+		setpriority(PRIO_PROCESS, thread, PROMPT_NICENESS);
 }

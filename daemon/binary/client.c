@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "binary/downloader.h"
 #include "inspector/inspector.h"
 #include "process/access.h"
@@ -100,8 +101,10 @@ static int spawn(struct client *client)
 	if (r) {
 		client->pid = 0;
 		close_fd(&client->socket);
+		return -r;
 	}
-	return -r;
+	thread_make_prompt(client->pid);
+	return 0;
 }
 
 struct vigil {

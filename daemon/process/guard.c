@@ -54,6 +54,8 @@ static void *work(void *context)
 {
 	struct worker *worker = context;
 
+	thread_make_prompt(0);
+
 	while (TEMP_FAILURE_RETRY(sem_wait(&worker->start)) == 0 && worker->call.function) {
 		worker->result = worker->call.function(worker->request.data, &worker->reply);
 		if (!change_state(worker, WORKER_BUSY, WORKER_IDLE)) {

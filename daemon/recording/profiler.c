@@ -41,6 +41,8 @@ static void *drain_for_ever(void *context)
 	struct pollfd watched[] = { { profiler->quit_fd, POLLIN }, { profiler->epoll_fd, POLLIN } };
 	int timeout_ms = 0;
 
+	thread_make_prompt(0);
+
 	while (poll(watched, ARRAY_SIZE(watched), timeout_ms) < 0 || !watched[0].revents) {
 		LOCK_SCOPE(&profiler->lock);
 
