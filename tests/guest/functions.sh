@@ -3,7 +3,7 @@
 
 # wait_for COMMAND...: until it succeeds. The limit only ends a hang.
 wait_for() {
-	deadline=$(($(date +%s) + 200))
+	deadline=$(($(date +%s) + 600))
 	until "$@" >/tmp/waiting 2>&1; do
 		if [ "$(date +%s)" -gt "$deadline" ]; then
 			echo "gave up waiting for: $*" && cat /tmp/waiting

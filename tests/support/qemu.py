@@ -47,6 +47,7 @@ class Machine:
     megabytes: int = 1024
     cpu_model: str = ""
     # Time passes by instructions, 2 ns each, so that a busy real machine does not starve the guest.
+    # For one CPU only: with two, older kernels hang while booting.
     steady: bool = False
     # Options of QEMU's user-mode network, which reaches only what they forward. None: no card.
     network: str | None = None
