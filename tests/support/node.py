@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+from support import debian
+from support.sysroot import TRIPLETS, find, needed_libraries
 from support.tools import cached, conda
 
 NODE_VERSIONS = [18, 20, 22, 24, 25, 26]
@@ -11,6 +13,27 @@ TYPESCRIPT = "typescript@5.8.3"
 
 def node(version):
     return conda(f"nodejs={version}") / "bin" / "node"
+
+
+def debian_node_files(architecture):
+    """Debian 12's Node.js 18, which is stripped, as the files of a guest."""
+
+    def unpack(directory):
+        with debian.Archive("bookworm", architecture) as archive:
+            archive.unpack(directory, "nodejs")
+
+    root = cached(f"debian-nodejs-{architecture}", unpack)
+    libraries = root / "usr/lib" / TRIPLETS[architecture]
+    paths = [root / "usr/bin/node"]
+    for path in paths:
+        for name in needed_libraries(path):
+            wanted = (libraries / name).exists() and not find(architecture, name) or "node" in name
+            if wanted and libraries / name not in paths:
+                paths.append(libraries / name)
+    for module in ("acorn", "acorn-walk", "cjs-module-lexer", "undici"):
+        paths += (root / "usr/share/nodejs" / module).glob("*.js")
+        paths += (root / "usr/share/nodejs" / module).glob("dist/*.js")
+    return {f"/{path.relative_to(root)}": path for path in paths}
 
 
 def typescript_arguments():

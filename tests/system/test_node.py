@@ -11,8 +11,9 @@ from subprocess import PIPE
 
 import pytest
 
+from support import guest
 from support.folded import Folded
-from support.node import NODE_VERSIONS, node, typescript_arguments
+from support.node import NODE_VERSIONS, debian_node_files, node, typescript_arguments
 from support.paths import HOSTPROF, WORKLOADS
 from support.pprof import Pprof
 from support.program import CONTAINER, NAMESPACES, hostprof, record, running
@@ -80,7 +81,7 @@ def lines_of(sample):
     return [line for location in sample.locations for line in location.lines]
 
 
-def assert_chain(profile):
+def assert_chain(profile, least=150):
     expected = {
         (name, "chain.js", number)
         for number, line in enumerate((WORKLOADS / "node/chain.js").read_text().splitlines(), 1)
@@ -93,7 +94,7 @@ def assert_chain(profile):
 
     working = stacks_of(profile).through("run")
     placed = stacks_of(profile, lambda sample: expected <= places(sample))
-    assert working.total > 150
+    assert working.total > least
     assert working.share("run", *CHAIN) >= 0.95, working
     assert working.whole_share >= 0.98, working
     assert placed.total >= 0.95 * working.total, Counter(
@@ -190,6 +191,21 @@ def test_a_reused_address_never_has_a_stale_name(case):
     }
     assert len(pairs) > 10
     assert [(caller, callee) for caller, callee in pairs if caller != callee] == []
+
+
+@pytest.mark.parametrize(("kernel", "architecture"), [("5.10", "amd64"), ("arm64", "arm64")])
+def test_debians_node_on_the_oldest_kernel_and_on_arm64(kernel, architecture):
+    files = {**debian_node_files(architecture), "/chain.js": WORKLOADS / "node/chain.js"}
+    script = """
+        node -e 'const { outer } = require("/chain.js");
+                 (function run() {
+                     for (let i = 0; ; i++) outer(i), i === 20 && fs.writeFileSync("warm", "");
+                 })()' &
+        while [ ! -e warm ]; do kill -0 $! || exit 1; sleep 0.2; done
+        hostprof record -F 99 -d 4s -p $! -o out.pb.gz
+    """
+    profile = Pprof(guest.run(kernel, script, files=files).files["out.pb.gz"])
+    assert_chain(profile, least=30)
 
 
 def shares(counts):

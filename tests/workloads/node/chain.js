@@ -26,4 +26,4 @@ function run(seconds) {
 }
 
 if (require.main === module) run(Number(process.argv[2]));
-module.exports = { run };
+module.exports = { run, outer };
