@@ -99,5 +99,5 @@ bool session_settings_equal(const struct settings *a, const struct settings *b)
 	       lists_equal(&a->units, &b->units) && lists_equal(&a->containers, &b->containers) &&
 	       lists_equal(&a->namespaces, &b->namespaces) && lists_equal(&a->pods, &b->pods) &&
 	       lists_equal(&a->events, &b->events) && a->frequency == b->frequency &&
-	       a->kernel_stacks == b->kernel_stacks;
+	       a->kernel_stacks == b->kernel_stacks && a->probe_budget == b->probe_budget;
 }

@@ -140,6 +140,9 @@ static int add_credential(struct transfer *transfer, const char *header, const c
 static int set_credentials(struct transfer *transfer, const struct backend_settings *settings,
 			   struct problem *problem)
 {
+	/* libcurl quotes a proxy's whole URL when it cannot parse it. */
+	static const char *const proxy_variables[] = { "http_proxy", "https_proxy", "HTTPS_PROXY",
+						       "all_proxy", "ALL_PROXY" };
 	const char *key_header = backend_type_by_name(settings->type)->api_key_header;
 	int error = add_credential(transfer, "Authorization", "Bearer ",
 				   settings->bearer_token_file, problem);
@@ -152,6 +155,8 @@ static int set_credentials(struct transfer *transfer, const struct backend_setti
 		SET(transfer, CURLOPT_USERNAME, settings->username);
 	secrets_add_url(&transfer->secrets, settings->url);
 	secrets_add_url(&transfer->secrets, settings->proxy ?: "");
+	for (size_t i = 0; i < ARRAY_SIZE(proxy_variables); i++)
+		secrets_add_url(&transfer->secrets, getenv(proxy_variables[i]) ?: "");
 	return error;
 }
 

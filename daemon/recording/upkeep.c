@@ -52,12 +52,24 @@ static bool is_crowded(const struct profiler *profiler)
 	       lexicon_memory(profiler->lexicon) > 2 * profiler->budget.lexicon;
 }
 
+/* Not the whole process's: a lower rate saves nothing of a query, which any caller can cause. */
+static uint64_t sampling_cpu_ns(const struct profiler *profiler)
+{
+	struct helper_usage helpers;
+	clockid_t drain_clock;
+
+	client_usage(profiler->client, &helpers);
+	return helpers.cpu_ns + profiler->published.sampler_cpu_ns +
+	       (pthread_getcpuclockid(profiler->thread, &drain_clock) == 0 ? clock_ns(drain_clock)
+									   : 0);
+}
+
 /* Halves the rate while the limit is passed, and doubles it when that would leave a margin. */
 static void govern(struct profiler *profiler, uint64_t now)
 {
 	accounting_publish(profiler, true);
 
-	uint64_t used = profiler->published.user_cpu_ns + profiler->published.sampler_cpu_ns;
+	uint64_t used = sampling_cpu_ns(profiler);
 	double percent = 100.0 * (double)(used - profiler->governed_cpu_ns) /
 			 (double)(now - profiler->governed_ns) /
 			 (double)sysconf(_SC_NPROCESSORS_ONLN);

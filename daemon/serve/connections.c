@@ -30,8 +30,9 @@ static bool make_room(struct connections *all, const struct caller *caller, size
 	for (size_t i = 0; i < ARRAY_SIZE(all->items); i++) {
 		struct connection *other = &all->items[i];
 
-		if (!is_open(other) || (caller && (other->caller.uid != caller->uid ||
-						   other->caller.namespace != caller->namespace)))
+		if (!is_open(other) ||
+		    (caller && (other->caller.uid != caller->uid ||
+				(!caller->uid && other->caller.namespace != caller->namespace))))
 			continue;
 		count++;
 		if (other->state == CONNECTION_WAITING &&

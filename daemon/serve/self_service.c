@@ -140,10 +140,17 @@ static int start(struct order *order)
 
 	request_allow(request, order->duration_ns + CONNECTION_REPLY_NS);
 	result = result ?: resolve_pids(order, pids);
-	result = result
-			 ?: service->host.start_recording(service->host.context, &options,
-							  &order->recording, &order->handle,
-							  &request->problem);
+	if (result < 0)
+		return result;
+	result = service->host.start_recording(service->host.context, &options, &order->recording,
+					       &order->handle, &request->problem);
+	/* The cause would name the operator's selection. */
+	if (result < 0 && result != -EINVAL && !request->caller.host_root && !order->pids.count) {
+		log_warning("cannot record for uid %u: %s", request->caller.uid,
+			    request->problem.text);
+		problem_set(&request->problem, result,
+			    "the daemon's own selection cannot be recorded; name a process");
+	}
 	if (result < 0)
 		return result;
 	order->end_ns = monotonic_ns() + order->duration_ns;
@@ -229,6 +236,12 @@ static void add_last_frame(struct order *order)
 	if (order->pids.count || order->request->caller.host_root)
 		recording_stats(order->recording, &stats);
 	if (!order->request->caller.host_root) {
+		/* These would also describe a descendant that the caller may not see. */
+		if (stats.stored != order->shown) {
+			stats.cold = stats.frames = stats.unnamed_frames = 0;
+			for (size_t i = 0; i < STATS_MAX_REASONS; i++)
+				stats.incomplete[i].count = 0;
+		}
 		stats.stored = order->shown;
 		stats.taken = order->shown + order->lost;
 	}
@@ -265,6 +278,7 @@ static int add_next_frames(struct order *order)
 	if (last) {
 		add_last_frame(order);
 		order_clear(order);
+		request_allow(order->request, CONNECTION_REPLY_NS);
 	}
 	return buffer_status(&order->unsent);
 }

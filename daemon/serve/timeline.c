@@ -105,9 +105,13 @@ static int add_batch(void *context, const struct profile *batch)
 	struct timeline *timeline = context;
 	autofree bool *noted = calloc(batch->label_sets.count, sizeof(bool));
 
-	for (size_t i = 0; i < batch->event_count; i++)
-		json_object_set_new(timeline->events, profile_string(batch, batch->events[i].name),
-				    json_null());
+	for (size_t i = 0; i < batch->event_count; i++) {
+		const char *event = profile_string(batch, batch->events[i].name);
+
+		/* A uprobe's name tells which program the operator is watching. */
+		if (timeline->query.request->caller.host_root || !text_after(event, "uprobe:"))
+			json_object_set_new(timeline->events, event, json_null());
+	}
 	for (size_t i = 0; i < batch->sample_count; i++) {
 		const struct profile_sample *sample = &batch->samples[i];
 
