@@ -40,7 +40,8 @@ static void the_kernel_ends_at_etext(void **state)
 				   "ffffffff81002100 W schedule\n"
 				   "ffffffff81002200 T _etext\n"
 				   "ffffffff82000000 T start_kernel\n",
-				   &symbols), 0);
+				   &symbols),
+			 0);
 	expect(symbols, 0, NULL, NULL);
 	expect(symbols, 0xffffffff80ffffff, NULL, NULL);
 	expect(symbols, 0xffffffff81000000, "startup", "");
@@ -60,7 +61,8 @@ static void a_gap_after_a_module_or_a_program_has_no_name(void **state)
 				   "ffffffffc0010800 T last\t[xfs]\n"
 				   "ffffffffc0020040 t bpf_prog_1_a\t[bpf]\n"
 				   "ffffffffc0030040 t bpf_prog_2_b\t[bpf]\n",
-				   &symbols), 0);
+				   &symbols),
+			 0);
 	expect(symbols, 0xffffffffc0001fff, "first", "ext4");
 	expect(symbols, 0xffffffffc00020ff, "second", "ext4");
 	expect(symbols, 0xffffffffc0002100, NULL, NULL);
@@ -79,7 +81,8 @@ static void every_one_of_many_names_comes_back(void **state)
 	char name[64];
 
 	for (uint64_t i = 0; i < count; i++)
-		buffer_printf(&text, "%" PRIx64 " t subsystem_%" PRIu64 "\n", base + i * 200, i * 7);
+		buffer_printf(&text, "%" PRIx64 " t subsystem_%" PRIu64 "\n", base + i * 200,
+			      i * 7);
 	assert_int_equal(read_text(buffer_text(&text), &symbols), 0);
 	for (uint64_t i = 0; i < count; i++) {
 		snprintf(name, sizeof(name), "subsystem_%" PRIu64, i * 7);
