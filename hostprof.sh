@@ -53,6 +53,18 @@ prepare_extended() {
 	install_listed "$root/tests/packages-extended.txt"
 }
 
+# Most of these tests judge random samples, so among hundreds one can fail by chance. A few failures
+# are run once more, and must then pass; both runs are shown.
+run_system_tests() {
+	local pytest=(/usr/bin/python3 -m pytest --timeout=1200) most_repeated=8 status=0 failures
+	"${pytest[@]}" --cache-clear "$@" || status=$?
+	((status == 1)) || return $status
+	failures=$(grep -c ': true' build/pytest/v/cache/lastfailed) || return 1
+	[[ " $* " != *" -x "* ]] && ((failures <= most_repeated)) || return 1
+	echo "hostprof.sh: running the $failures failed tests once more" >&2
+	"${pytest[@]}" --last-failed "$@"
+}
+
 run_tests() {
 	local selection=(-m 'not extended') options=() option status=0
 	for option in "$@"; do
@@ -70,7 +82,7 @@ run_tests() {
 	cd "$root"
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 		meson test -C build-sanitized --no-rebuild --print-errorlogs || status=1
-	/usr/bin/python3 -m pytest --timeout=1800 "${selection[@]}" "${options[@]}" || status=1
+	run_system_tests "${selection[@]}" "${options[@]}" || status=1
 	return $status
 }
 
