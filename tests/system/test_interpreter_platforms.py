@@ -1,0 +1,58 @@
+"""The interpreters as the next Debian builds them."""
+
+import shutil
+
+import pytest
+
+from support import debian
+from support.paths import WORKLOADS
+from support.program import NAMESPACES, record
+from support.tools import cached, digest
+
+pytestmark = pytest.mark.extended
+
+PACKAGES = ["python3", "ruby", "php-cli"]
+RUBY = ["Shop::Till#outer", "Shop::Till#middle", "Shop::Till#inner"]
+PHP = ["Shop\\Till::outer", "Shop\\Till::middle", "Shop\\Till::inner"]
+JIT = "-dzend_extension=opcache -dopcache.enable_cli=1 -dopcache.jit_buffer_size=16M"
+# Each command, and the chain that it runs.
+CASES = {
+    "python": ("python3 -S /cases.py", ["outer", "middle", "inner"]),
+    "ruby": ("ruby --disable-gems /cases.rb", RUBY),
+    "yjit": ("ruby --disable-gems --yjit /cases.rb", RUBY),
+    "php": ("php -n /cases.php", PHP),
+    "jit": (f"php -n {JIT} -dopcache.jit=tracing /cases.php", PHP),
+}
+
+
+def system(suite, architecture):
+    """A root directory with the three interpreters and the workloads."""
+    scripts = sorted((WORKLOADS / "scripts").glob("cases.*"))
+
+    def unpack(directory):
+        with debian.Archive(suite, architecture) as archive:
+            archive.unpack(directory, *PACKAGES)
+        for name in "lib", "lib64":
+            if not (directory / name).exists():
+                (directory / name).symlink_to(f"usr/{name}")
+        (directory / "usr/bin/php").symlink_to(next(directory.glob("usr/bin/php8.?")).name)
+        for unused in "usr/share/doc", "usr/share/locale", "usr/share/man", "usr/share/perl":
+            shutil.rmtree(directory / unused, ignore_errors=True)
+        for script in scripts:
+            shutil.copy(script, directory)
+
+    return cached(f"interpreters-{suite}-{architecture}-{digest(*scripts)}", unpack)
+
+
+def check_chain(folded, chain, seconds, frequency):
+    found = folded.through(*chain)
+    assert found.total >= 0.7 * seconds * frequency, folded
+    assert found.whole_share >= 0.95, found
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_debian_13(case):
+    """Stripped builds of Python 3.13, Ruby 3.3 and PHP 8.4."""
+    command, chain = CASES[case]
+    inside = [*NAMESPACES, "chroot", system("trixie", "amd64"), *command.split()]
+    check_chain(record("--", *inside, "chain=0.5").folded, chain, 0.5, 499)
