@@ -32,9 +32,13 @@ void sample_secure_files(struct processes *processes, struct process *process,
 	const struct cold_state *state = cold_state_of(sample);
 	const uint8_t *copy = (const uint8_t *)(state + 1);
 	uint64_t lowest = UINT64_MAX, highest = 0;
-	bool needed[MAX_LISTED_MAPPINGS] = { true };
+	bool needed[MAX_LISTED_MAPPINGS] = {};
+	struct listed_mapping *missed =
+		process_find_mapping(process, state->pc - !state->interrupted);
 	size_t count = MIN(process->mapping_count, MAX_LISTED_MAPPINGS);
 
+	if (missed && missed->kind == CODE_ELF)
+		binaries_open(processes->binaries, process->threads, missed);
 	for (size_t i = 0; i < count; i++) {
 		lowest = MIN(lowest, process->mappings[i].start);
 		highest = MAX(highest, process->mappings[i].end);
@@ -52,7 +56,8 @@ void sample_secure_files(struct processes *processes, struct process *process,
 				     process->mappings[i].end - process->mappings[i].start;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (needed[i] && process->mappings[i].kind == CODE_ELF)
+		if (needed[i] && &process->mappings[i] != missed &&
+		    process->mappings[i].kind == CODE_ELF)
 			binaries_open(processes->binaries, process->threads, &process->mappings[i]);
 }
 

@@ -214,7 +214,17 @@ void process_take_mappings(struct process *process, const struct mappings_record
 	if (!same || same->start != listing->mappings[0].start ||
 	    same->end != listing->mappings[0].end)
 		process->mappings_complete = false;
-	*(same ?: process->mappings) = listing->mappings[0];
+	if (!same && process->mapping_count < MAX_MAPPINGS_FROM_PROC) {
+		struct listed_mapping *grown =
+			reallocarray(process->mappings, process->mapping_count + 1, sizeof(*grown));
+
+		if (grown) {
+			process->mappings = grown;
+			same = &grown[process->mapping_count++];
+		}
+	}
+	if (same)
+		*same = listing->mappings[0];
 }
 
 int process_complete_mappings(struct processes *processes, struct process *process)
