@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -12,8 +13,11 @@
 
 #define SMALLEST_RING (512 * 1024U)
 #define RING_BYTES_PER_CPU (32 * 1024U)
+/* A tenth of a second of deep managed stacks. */
+#define RING_BYTES_PER_HERTZ 1536
 /* Only a timer is steady. */
-#define BURSTY_RING_FACTOR 4
+#define SMALLEST_BURSTY_RING (4 * SMALLEST_RING)
+#define LARGEST_RING (32 * 1024 * 1024U)
 #define MAX_LINKS 8
 #define LARGEST_ITERATION (4 * 1024 * 1024UL)
 /* However fast a sampler writes, a drain ends. */
@@ -40,11 +44,14 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
 							      : 0;
 }
 
-static uint32_t ring_size(size_t cpus)
+static uint32_t ring_size(const struct sampler_settings *settings, size_t cpus)
 {
-	uint32_t size = SMALLEST_RING;
+	bool steady = settings->counting == COUNTING_TIME && settings->period;
+	uint64_t per_cpu = steady ? RING_BYTES_PER_HERTZ * SECOND_NS / settings->period : 0;
+	uint32_t size = steady ? SMALLEST_RING : SMALLEST_BURSTY_RING;
 
-	while (size < cpus * RING_BYTES_PER_CPU)
+	while (size < cpus * MAX(per_cpu, steady ? RING_BYTES_PER_CPU : 4 * RING_BYTES_PER_CPU) &&
+	       size < LARGEST_RING)
 		size *= 2;
 	return size;
 }
@@ -70,10 +77,7 @@ static int prepare_maps(struct sampler *sampler)
 	settings->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	/* One more than the CPUs, for the probe. */
 	bpf_map__set_max_entries(sampler_map(sampler, "scratches"), sampler->cpus + 1);
-	bpf_map__set_max_entries(sampler_map(sampler, "ring"),
-				 ring_size(sampler->cpus) * (settings->counting == COUNTING_TIME
-								     ? 1
-								     : BURSTY_RING_FACTOR));
+	bpf_map__set_max_entries(sampler_map(sampler, "ring"), ring_size(settings, sampler->cpus));
 	return bpf_map__set_initial_value(sampler_map(sampler, ".rodata.settings"), settings,
 					  sizeof(*settings));
 }

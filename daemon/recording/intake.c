@@ -139,6 +139,9 @@ static void finish_sample(struct fed_source *fed, const struct queued *entry, bo
 		recording->lost[LOSS_NO_MEMORY]++;
 	else if (followed)
 		follow(fed, sample, number);
+	/* A run of cold samples takes long enough for a ring to fill. */
+	if (sample->stop == STOP_COLD)
+		intake_drain(profiler);
 }
 
 static void finish(struct recording *recording, const struct queued *entry, bool last_chance)
