@@ -64,9 +64,10 @@ static int read_memory(const void *data, struct buffer *reply)
 
 	if (!local.iov_base)
 		return -ENOMEM;
-	return process_vm_readv(request->pid, &local, 1, &remote, 1, 0) == (ssize_t)request->size
-		       ? 0
-		       : -EFAULT;
+
+	ssize_t got = process_vm_readv(request->pid, &local, 1, &remote, 1, 0);
+
+	return got < 0 ? -errno : got == (ssize_t)request->size ? 0 : -EFAULT;
 }
 
 static int ask(struct guard *guard, int (*function)(const void *, struct buffer *),

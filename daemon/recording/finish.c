@@ -1,7 +1,7 @@
 #include "recording/finish.h"
 
 #include "base/array.h"
-#include "process/access.h"
+
 #include "recording/jit.h"
 #include "recording/runtimes.h"
 #include "unwind/cold.h"
@@ -135,9 +135,8 @@ static int read_live(void *context, uint64_t address, void *to, size_t size)
 		if (!block)
 			return -EFAULT;
 		if (finisher->live_addresses[slot] != block) {
-			int r = access_read_memory(finisher->processes->guard,
-						   finisher->process->threads[0], block,
-						   LIVE_BLOCK_SIZE, &bytes);
+			int r = process_read_memory(finisher->processes, finisher->process, block,
+						    LIVE_BLOCK_SIZE, &bytes);
 
 			if (r < 0)
 				return r;

@@ -264,6 +264,18 @@ int process_complete_mappings(struct processes *processes, struct process *proce
 	return buffer_status(&list);
 }
 
+int process_read_memory(struct processes *processes, struct process *process, uint64_t address,
+			size_t size, struct buffer *bytes)
+{
+	int r = access_read_memory(processes->guard, process->threads[0], address, size, bytes);
+
+	if (r != -ESRCH || process->threads[0] == process->threads[1])
+		return r;
+	/* The thread that was sampled last has ended. */
+	process->threads[0] = process->threads[1];
+	return access_read_memory(processes->guard, process->threads[0], address, size, bytes);
+}
+
 struct listed_mapping *process_find_mapping(const struct process *process, uint64_t address)
 {
 	for (size_t i = 0; i < process->mapping_count; i++)

@@ -75,6 +75,8 @@ void process_take_facts(struct process *process, const struct facts_record *fact
 void process_take_mappings(struct process *process, const struct mappings_record *listing);
 /* Replaces an incomplete list with the one in /proc. */
 int process_complete_mappings(struct processes *processes, struct process *process);
+int process_read_memory(struct processes *processes, struct process *process, uint64_t address,
+			size_t size, struct buffer *bytes);
 /* Valid until the inspector is next asked, when a newer list can arrive. */
 struct listed_mapping *process_find_mapping(const struct process *process, uint64_t address);
 /* A NULL record withdraws it. */
