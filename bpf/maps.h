@@ -6,6 +6,7 @@
 #include "step.h"
 
 #define RECENT_MAPPINGS 8
+#define STACK_WINDOW 512
 #define MAPLE_NODE_WORDS 32
 #define SEEN_FRAME_SLOTS 32768
 #define SEEN_PROCESS_SLOTS 4096
@@ -44,6 +45,8 @@ struct scratch {
 	struct code_mapping recent[RECENT_MAPPINGS];
 	struct vma_search search;
 	struct saved_registers saved;
+	__u64 window_start; /* 1 when the window holds nothing */
+	__u64 window[STACK_WINDOW / sizeof(__u64)];
 	struct walk_space space;
 	/* These records are sent before the stack is copied over them. */
 	union {

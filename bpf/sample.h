@@ -153,6 +153,7 @@ WALK_FUNCTION int sample_start_walk(__u64 task_address)
 #endif
 	walk_from_registers(walk);
 	walk->thread_id = task_innermost_id(task);
+	scratch->window_start = 1;
 	scratch->space.mapping.end = 0;
 	scratch->space.in_runtime = 0;
 	check_recent_mappings(scratch);

@@ -23,6 +23,24 @@ WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 	return bpf_probe_read_user(to, size, (void *)address);
 }
 
+/* A call of the helper costs more than its copying, so one call serves several frames. */
+WALK_INLINE long walk_read_stack(struct walk_space *space, __u64 *to, __u64 address)
+{
+	struct scratch *scratch = (void *)space - __builtin_offsetof(struct scratch, space);
+	__u64 start = address & -STACK_WINDOW, index = address % STACK_WINDOW / sizeof(*to);
+
+	if (address % sizeof(*to))
+		return walk_read(to, sizeof(*to), address);
+	if (scratch->window_start != start) {
+		scratch->window_start = 1;
+		if (walk_read(scratch->window, STACK_WINDOW, start))
+			return -1;
+		scratch->window_start = start;
+	}
+	*to = scratch->window[index];
+	return 0;
+}
+
 WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second)
 {
 	struct scratch *scratch = this_scratch();

@@ -13,6 +13,8 @@ WALK_FUNCTION int walk_enter_mapping(__u64 address);
 /* A return probe has put its trampoline in place of the return address. Gives 1 if that is undone.
  */
 WALK_FUNCTION int walk_undo_return_probe(void);
+/* Like walk_read(), for a word that is probably near the last one. */
+WALK_INLINE long walk_read_stack(struct walk_space *space, __u64 *to, __u64 address);
 /* The rule for a code point; NULL when its page is not loaded. */
 WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point);
 /* Told of each frame whose name only the living process can give. */
@@ -53,7 +55,7 @@ WALK_INLINE int push_words(__u64 tag, __u64 first, __u64 second, __u32 count)
 	space->words[used + 2] = second;
 	space->sample.word_count = used + count;
 	space->frame_count++;
-	if (WORD_KIND(tag) != WORD_CODE_POINT)
+	if (count > 1 || WORD_KIND(tag) == WORD_ADDRESS)
 		walk_note_perishable(tag, first, second);
 	return STOP_NOT_YET;
 }
@@ -176,12 +178,13 @@ WALK_FUNCTION int step_without_rule(void)
 	return stop;
 }
 
-WALK_INLINE int saved_value(const struct walk *walk, __u32 place, __s64 offset, __u64 cfa,
+WALK_INLINE int saved_value(struct walk_space *space, __u32 place, __s64 offset, __u64 cfa,
 			    __u64 *value)
 {
+	const struct walk *walk = &space->walk;
+
 	if (place == PLACE_CFA || place == PLACE_FP)
-		return walk_read(value, sizeof(*value),
-				 (place == PLACE_CFA ? cfa : walk->fp) + offset)
+		return walk_read_stack(space, value, (place == PLACE_CFA ? cfa : walk->fp) + offset)
 			       ? STOP_UNREADABLE
 			       : STOP_NOT_YET;
 	if (place == PLACE_REGISTER)
@@ -191,8 +194,9 @@ WALK_INLINE int saved_value(const struct walk *walk, __u32 place, __s64 offset, 
 	return STOP_NOT_YET;
 }
 
-WALK_INLINE int step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+WALK_INLINE int step_by_rule(struct walk_space *space, const struct unwind_rule *rule)
 {
+	struct walk *walk = &space->walk;
 	__u64 cfa = register_value(walk, rule->kind == RULE_PLT ? ARCH_SP : rule->cfa_register);
 	__u64 caller = walk->lr, fp = walk->fp;
 
@@ -205,8 +209,8 @@ WALK_INLINE int step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 		cfa += rule->cfa_offset;
 		if (rule->kind == RULE_DEREF)
 			cfa = walk_read_word(cfa) + rule->cfa_addend;
-		if (saved_value(walk, rule->return_place, rule->return_offset, cfa, &caller) ||
-		    saved_value(walk, rule->fp_place, rule->fp_offset, cfa, &fp))
+		if (saved_value(space, rule->fp_place, rule->fp_offset, cfa, &fp) ||
+		    saved_value(space, rule->return_place, rule->return_offset, cfa, &caller))
 			return STOP_UNREADABLE;
 	}
 	/* Some entries, such as a coroutine's, end their stack with a return address of 0. */
@@ -229,15 +233,15 @@ WALK_INLINE int step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 WALK_FUNCTION int step_native(__u64 point)
 {
 	const struct unwind_rule *rule = walk_find_rule(point);
-	struct walk *walk = walk_state();
+	struct walk_space *space = walk_space();
 
-	if (!rule || !walk)
+	if (!rule || !space)
 		return STOP_COLD;
 	__u32 kind = rule->kind;
 
 	if (kind == RULE_NONE)
 		return STOP_DECLINED;
-	if (walk_push_native())
+	if (push_words(WORD(WORD_CODE_POINT, WORD_VALUE(point)), 0, 0, 1))
 		return STOP_TOO_DEEP;
 	if (kind == RULE_END)
 		return STOP_WHOLE;
@@ -247,7 +251,7 @@ WALK_FUNCTION int step_native(__u64 point)
 		return step_go_switch(rule->cfa_addend);
 	if (kind == RULE_UNSUPPORTED)
 		return STOP_UNSUPPORTED_RULE;
-	return step_by_rule(walk, rule);
+	return step_by_rule(space, rule);
 }
 
 WALK_INLINE int step_by_runtime(struct walk_space *space)

@@ -55,7 +55,7 @@ struct row_block {
  * The cache from code point to rule. The slot implies the point's low bits, so that the rest and
  * the rule fit one word, which all CPUs can share without a lock.
  */
-#define RULE_CACHE_BITS 14
+#define RULE_CACHE_BITS 16
 #define RULE_CACHE_SLOTS (1U << RULE_CACHE_BITS)
 #define RULE_CACHE_TAG(point) ((point) >> RULE_CACHE_BITS)
 #define RULE_CACHE_SLOT(point)                                                      \

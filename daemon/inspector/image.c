@@ -184,10 +184,17 @@ int image_find_section(struct image *image, const char *name, uint64_t *address,
 
 int image_function_bounds(struct image *image, uint64_t address, uint64_t *start, uint64_t *end)
 {
-	if (cfi_table_bounds(&image->eh_frame, address, start, end) ||
-	    (!image_go_module(image) && cfi_table_bounds(&image->debug_frame, address, start, end)))
+	if (address >= image->last_start && address < image->last_end) {
+		*start = image->last_start;
+		*end = image->last_end;
 		return 0;
-	return -ENOENT;
+	}
+	if (!cfi_table_bounds(&image->eh_frame, address, start, end) &&
+	    (image_go_module(image) || !cfi_table_bounds(&image->debug_frame, address, start, end)))
+		return -ENOENT;
+	image->last_start = *start;
+	image->last_end = *end;
+	return 0;
 }
 
 int image_offset_of(const struct image *image, uint64_t address, uint64_t *offset)

@@ -42,6 +42,11 @@ WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 	return -EFAULT;
 }
 
+WALK_INLINE long walk_read_stack(struct walk_space *space, __u64 *to, __u64 address)
+{
+	return walk_read(to, sizeof(*to), address);
+}
+
 WALK_FUNCTION int walk_enter_mapping(__u64 address)
 {
 	return current->source->find_mapping(current->source->context, address,
