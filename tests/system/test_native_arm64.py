@@ -3,7 +3,7 @@
 import pytest
 
 from support import guest
-from support.native import spinner
+from support.native import SCHEDULER, go_build, spinner
 from support.tools import build
 
 pytestmark = pytest.mark.extended
@@ -52,3 +52,12 @@ def test_awkward_frames(folded, how):
 
 def test_generated_code(folded):
     assert_reaches(folded.of("jit"), "main", "run", "generated code")
+
+
+def test_stripped_go_reaches_main_across_stack_switches():
+    files = {"/usr/bin/pure": go_build("1.19", "pure", GOARCH="arm64")}
+    script = "hostprof record -F 49 --no-kernel-stacks -o out.folded -- pure 6 compute callers"
+    everything = guest.run("arm64", script, files=files).folded("out.folded")
+    goroutines = everything.where(lambda stack: not SCHEDULER & set(stack[1:2]))
+    assert goroutines.share("runtime.main", "main.main") >= 0.95, goroutines
+    assert goroutines.share("main.main", "runtime.systemstack") > 0.2, goroutines
