@@ -101,8 +101,10 @@ static void add_other_code(struct v8_process *process, const struct sighting *se
 		return;
 	if (code->kind == V8_CODE_REGEXP)
 		frame_names_add(names, REGEXP_NAME, "", 0);
+	/* Not by name: nothing ties it to the sample, and a successor can have equal instructions.
+	 */
 	else if (code->kind == V8_CODE_OPTIMISED && seen->flags & V8_LEAF)
-		add_optimised(process, code, names);
+		frame_names_add(names, "[V8 prologue]", "", 0);
 	else if (!seen->cookie)
 		frame_names_add(names, code->kind == V8_CODE_STUB ? "[V8 stub]" : "[V8 prologue]",
 				"", 0);
