@@ -160,7 +160,6 @@ int arena_add_page(struct arena *arena, uint64_t point, const struct image_row *
 	arena->next_word = header + 1 + count;
 	arena->memory.publish(arena->memory.context, page, &run->entry);
 	arena->counters.pages_loaded++;
-	arena->counters.words_touched = MAX(arena->counters.words_touched, arena->next_word);
 	return 0;
 }
 

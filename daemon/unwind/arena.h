@@ -25,7 +25,6 @@ struct arena_memory {
 
 struct arena_counters {
 	uint64_t pages_loaded, pages_evicted, resets;
-	size_t words_touched;
 };
 
 int arena_new(const struct arena_memory *memory, struct arena **out);
