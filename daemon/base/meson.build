@@ -1,12 +1,16 @@
 sources += files(
   'array.c',
   'buffer.c',
+  'directory.c',
   'file.c',
   'hash.c',
   'hashmap.c',
   'intern.c',
+  'json.c',
   'log.c',
   'problem.c',
   'text.c',
+  'text_list.c',
   'thread.c',
+  'url.c',
 )

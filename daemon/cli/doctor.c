@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "cli/command.h"
 #include "cli/doctor_process.h"
 #include "cli/output.h"
@@ -207,7 +208,7 @@ static void check_backends(struct checkup *checkup)
 		struct problem problem;
 		int error = backend_probe(backend, &problem);
 
-		backend_url_redact(&url, backend->url);
+		url_redact(&url, backend->url);
 		finding_report(&checkup->sink, "backend", error ? VERDICT_FAILED : VERDICT_OK, NULL,
 			       "%s at %s: %s", backend->name ?: backend->type, buffer_text(&url),
 			       error ? problem.text : "takes profiles");

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
-
-#define JSON_DIGITS 15 /* enough for milliseconds since 1970 */
 
 int output_open(struct output *output, const char *path, struct problem *problem)
 {
@@ -100,9 +99,11 @@ int output_write_profile(struct output *output, const struct profile *profile,
 int output_write_json(struct output *output, const json_t *json, struct problem *problem)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer bytes = {};
-	autofree char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(JSON_DIGITS));
 
-	buffer_printf(&bytes, "%s\n", text ?: "{}");
+	if (json)
+		json_add_line(&bytes, json, JSON_INDENT(2));
+	else
+		buffer_add_text(&bytes, "{}\n");
 	return write_bytes(output, &bytes, problem);
 }
 

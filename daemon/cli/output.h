@@ -21,6 +21,7 @@ int output_open_profile(struct output *output, const struct settings *settings,
 			struct problem *problem);
 int output_write_profile(struct output *output, const struct profile *profile,
 			 const struct format_options *options, struct problem *problem);
+/* NULL is written as an empty object. */
 int output_write_json(struct output *output, const json_t *json, struct problem *problem);
 /* Removes a file that was made but never written. */
 void output_close(struct output *output);

@@ -52,8 +52,6 @@ static int read_store(struct report *report, const char *since, const char *unti
 	if (moment_parse_range(since, until, realtime_ns(), &since_ns, &until_ns,
 			       &report->problem) < 0)
 		return report->problem.error = -EINVAL;
-	/* To the store, an end of 0 is none. */
-	until_ns += until && !until_ns;
 
 	int result = history_query(report->settings->store.directory, since_ns, until_ns,
 				   &report->filter, out, &scan, &report->problem);

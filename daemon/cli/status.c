@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "format/spelling.h"
 #include "serve/client.h"
-#include "serve/sample_json.h"
 
 #define LONGEST_STATUS (1 << 20)
 #define HEADING "%-12s"

@@ -117,10 +117,6 @@ int top_run(const struct top_feed *feed, const char *selection, struct problem *
 	SCREEN *screen;
 	int error;
 
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return problem_set(
-			problem, -ENOTTY,
-			"top needs a terminal; in a script, use `hostprof record -d 5s`");
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)

@@ -13,5 +13,8 @@ struct top_feed {
 	void *context;
 };
 
-/* Returns when the user quits or the feed fails. `selection` says what is sampled, in words. */
+/*
+ * Needs a terminal on stdin and stdout. Returns when the user quits or the feed fails. `selection`
+ * says what is sampled, in words.
+ */
 int top_run(const struct top_feed *feed, const char *selection, struct problem *problem);

@@ -2,34 +2,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <jansson.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "base/json.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "config/quantity.h"
-#include "export/settings.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
-
-int text_list_add(struct text_list *list, const char *text)
-{
-	if (list->count == LIST_MAX_ITEMS)
-		return -E2BIG;
-	if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0 ||
-	    !(list->items[list->count] = strdup(text)))
-		return -ENOMEM;
-	list->count++;
-	return 0;
-}
-
-void text_list_clear(struct text_list *list)
-{
-	for (size_t i = 0; i < list->count; i++)
-		free(list->items[i]);
-	free(list->items);
-	*list = (struct text_list){};
-}
 
 const struct field *field_find(const struct field *table, const char *key)
 {
@@ -207,20 +186,15 @@ void field_clear(const struct field *field, void *record)
 
 void field_print_text(const char *text, struct buffer *out)
 {
-	AUTO_CLEAR(buffer_clear) struct buffer repaired = {};
-
 	if (*text && *text != '-' && !text[strspn(text, PLAIN_CHARACTERS)] &&
 	    strcasecmp(text, "null") != 0) {
 		buffer_add_text(out, text);
 		return;
 	}
 	/* A JSON string is also a YAML one. */
-	text_add_printable(&repaired, text, strlen(text));
-
-	json_t *string = json_string(buffer_text(&repaired));
+	json_auto_t *string = json_printable(text);
 	autofree char *quoted = json_dumps(string, JSON_ENCODE_ANY);
 
-	json_decref(string);
 	buffer_add_text(out, quoted ?: "\"\"");
 }
 
@@ -229,7 +203,7 @@ static void print_redacted(const struct field *field, const char *text, struct b
 	AUTO_CLEAR(buffer_clear) struct buffer redacted = {};
 
 	if (field->traits & FIELD_IS_URL && *text) {
-		backend_url_redact(&redacted, text);
+		url_redact(&redacted, text);
 		text = buffer_text(&redacted);
 	}
 	field_print_text(text, out);

@@ -7,13 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/problem.h"
-
-#define LIST_MAX_ITEMS 1024
-
-struct text_list {
-	char **items;
-	size_t count, capacity;
-};
+#include "base/text_list.h"
 
 enum field_type {
 	FIELD_BOOL,     /* bool */
@@ -83,11 +77,3 @@ void field_clear(const struct field *field, void *record);
 void field_print(const struct field *field, const void *record, struct buffer *out);
 /* Adds text, in quotes where YAML needs them. */
 void field_print_text(const char *text, struct buffer *out);
-
-int text_list_add(struct text_list *list, const char *text);
-void text_list_clear(struct text_list *list);
-
-static inline const char *const *text_list_items(const struct text_list *list)
-{
-	return (const char *const *)list->items;
-}

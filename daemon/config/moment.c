@@ -219,6 +219,6 @@ int moment_parse_range(const char *since, const char *until, uint64_t now_ns, ui
 	if (has_start)
 		*since_ns = start;
 	if (has_end)
-		*until_ns = end;
+		*until_ns = MAX(end, 1);
 	return 0;
 }

@@ -15,7 +15,8 @@
 int moment_parse(const char *text, uint64_t now_ns, uint64_t *out);
 /*
  * Either text may be NULL or empty, which leaves its output alone. Both ends of "03:00" to "04:00"
- * fall on the same night, also at 03:30. -ERANGE when the end is not after the start.
+ * fall on the same night, also at 03:30. The end is never 0, which the store takes for none.
+ * -ERANGE when the end is not after the start.
  */
 int moment_parse_range(const char *since, const char *until, uint64_t now_ns, uint64_t *since_ns,
 		       uint64_t *until_ns, struct problem *problem);

@@ -7,11 +7,8 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "base/units.h"
 
-#define MINUTE_NS (60 * SECOND_NS)
-#define HOUR_NS (60 * MINUTE_NS)
-#define DAY_NS (24 * HOUR_NS)
 #define MOST_DECIMALS 9
 #define PERCENT_SCALE 1000000
 

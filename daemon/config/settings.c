@@ -172,12 +172,11 @@ static bool variable_of(const struct field *field, bool by_flag, char name[NEARE
 	return true;
 }
 
-/* Kubernetes makes the last three for a Service that is named hostprof. */
+/* Kubernetes makes the last two for a Service that is named hostprof. */
 static bool is_not_a_setting(const char *name)
 {
 	return text_equal(name, FILE_VARIABLE) || text_after(name, VARIABLE_PREFIX "TEST_") ||
-	       strstr(name, "_SERVICE_HOST") || strstr(name, "_SERVICE_PORT") ||
-	       strstr(name, "_PORT");
+	       strstr(name, "_SERVICE_HOST") || strstr(name, "_PORT");
 }
 
 static int apply_variable(struct loader *loader, const char *name, const char *value)

@@ -4,14 +4,12 @@
 #include <sys/un.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "config/address.h"
 #include "config/quantity.h"
 #include "config/settings.h"
 
-#define MIB (1ULL << 20)
-#define HOUR_NS (3600 * SECOND_NS)
 #define LARGEST_PID (1 << 22)
 
 #define FOR_SAMPLERS (FOR_RUN | FOR_RECORD | FOR_TOP)
@@ -183,7 +181,7 @@ const struct field setting_fields[] = {
 	{ "socket.max_frequency", FIELD_COUNT, AT(socket.max_frequency), "the highest rate",
 	  .commands = FOR_RUN, "999", 1, SETTINGS_MAX_FREQUENCY, "Hz" },
 	{ "socket.max_duration", FIELD_DURATION, AT(socket.max_duration_ns), "the longest recording",
-	  .commands = FOR_RUN, "5m", SECOND_NS, 24 * HOUR_NS },
+	  .commands = FOR_RUN, "5m", SECOND_NS, DAY_NS },
 
 	{ "kubernetes.mode", FIELD_CHOICE, AT(kubernetes.mode), "whether to label pods",
 	  .commands = FOR_PROBES, CHOICES("auto", "on", "off"), .traits = FIELD_NEEDS_RESTART },

@@ -1,11 +1,11 @@
 #include "export/address.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <sys/un.h>
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "export/backend.h"
 
 #define UNIX_PREFIX "unix://"
@@ -13,31 +13,11 @@
 DEFINE_CLEANUP(CURLU, curl_url_cleanup)
 DEFINE_CLEANUP(char, curl_free)
 
-/* It works on the text, so that it also hides the secrets of a URL that does not parse. */
-void backend_url_redact(struct buffer *out, const char *url)
-{
-	const char *separator = strstr(url, "://"), *at = strrchr(url, '@');
-	const char *host = separator ? separator + strlen("://") : url;
-
-	if (at && at < host)
-		host = url;
-	text_add_printable(out, url, host - url);
-	if (at && *host != '/') {
-		/* Past a '?' it may be a password's end or within a query: show neither. */
-		if (at > host + strcspn(host, "?#")) {
-			buffer_add_text(out, "...");
-			return;
-		}
-		host = at + 1;
-	}
-	text_add_printable(out, host, strcspn(host, "?#"));
-}
-
 static int refuse(struct problem *problem, const char *url, const char *remedy)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer shown = {};
 
-	backend_url_redact(&shown, url);
+	url_redact(&shown, url);
 	return problem_set(problem, -EINVAL, "cannot use the URL \"%s\"; %s", buffer_text(&shown),
 			   remedy);
 }
@@ -134,20 +114,4 @@ int address_check_proxy(const char *proxy, struct problem *problem)
 	    !curl_url_set(url, CURLUPART_URL, proxy, CURLU_GUESS_SCHEME | CURLU_NON_SUPPORT_SCHEME))
 		return 0;
 	return refuse(problem, proxy, "write a proxy like http://host:3128, or \"none\"");
-}
-
-void percent_decode(char *text)
-{
-	char *to = text;
-
-	for (; *text; text++) {
-		long byte = 0;
-
-		if (*text == '%' && isxdigit((unsigned char)text[1]) &&
-		    isxdigit((unsigned char)text[2]))
-			byte = strtol((char[]){ text[1], text[2], '\0' }, NULL, 16);
-		*to++ = (char)(byte ?: *text);
-		text += byte ? 2 : 0;
-	}
-	*to = '\0';
 }

@@ -14,5 +14,3 @@ int address_resolve(const struct backend_settings *settings, struct address *add
 		    struct problem *problem);
 void address_clear(struct address *address);
 int address_check_proxy(const char *proxy, struct problem *problem);
-/* Undoes %XX in place. A NUL, which would cut the text, stays as it is. */
-void percent_decode(char *text);

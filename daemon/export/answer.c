@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/address.h"
+#include "base/url.h"
 #include "format/compress.h"
 #include "format/protobuf.h"
 
@@ -216,7 +216,7 @@ static void judge_grpc(const struct answer *answer, struct verdict *verdict)
 		judge_grpc_success(answer, verdict);
 		return;
 	}
-	percent_decode(message);
+	url_decode(message);
 	verdict->outcome = outcome_of_grpc(verdict->code,
 					   read_retry_info(answer->grpc_details, verdict), message);
 	buffer_printf(&verdict->reason, "gRPC status %ld", verdict->code);

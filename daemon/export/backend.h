@@ -1,11 +1,9 @@
 /* What sets one type of backend apart. A new one is a file and a row in backend.c. */
 #pragma once
 
+#include "base/units.h"
 #include "export/settings.h"
 #include "format/tables.h"
-
-#define KIB (1UL << 10)
-#define MIB (1UL << 20)
 
 /* One request, ready to send as often as it takes. */
 struct request {

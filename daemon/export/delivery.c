@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "export/adapt.h"
 #include "export/cursor.h"
 #include "export/plan.h"
@@ -123,7 +124,7 @@ void delivery_configure(struct delivery *delivery, struct backend_settings *sett
 	if (delivery->failures)
 		delivery->due_ns = delivery->asked_until_ns;
 
-	backend_url_redact(&url, settings->url);
+	url_redact(&url, settings->url);
 	pthread_mutex_lock(&delivery->lock);
 	text_copy(status->type, sizeof(status->type), settings->type);
 	copy_whole_characters(status->url, sizeof(status->url), buffer_text(&url));

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/address.h"
+#include "base/url.h"
 #include "export/backend.h"
 
 #define GENERAL "OTEL_EXPORTER_OTLP_"
@@ -71,7 +71,7 @@ static int apply_headers(struct backend_settings *settings, const char *list,
 					   GENERAL "HEADERS has a part with no '='; write "
 						   "name=value,name=value");
 		value = trim(value);
-		percent_decode(value);
+		url_decode(value);
 		if (backend_settings_set_header(settings, name, value, &cause) < 0)
 			return problem_set(problem, cause.error, GENERAL "HEADERS: %s", cause.text);
 	}

@@ -3,9 +3,10 @@
 #include <ctype.h>
 #include <fcntl.h>
 
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "export/address.h"
+#include "base/url.h"
 #include "export/backend.h"
 
 #define MAX_SECRET_BYTES (16 * KIB)
@@ -73,7 +74,7 @@ void secrets_add_url(struct buffer *secrets, const char *url)
 	add_url_parts(secrets, url);
 	secrets->failed |= !decoded;
 	if (decoded) {
-		percent_decode(decoded);
+		url_decode(decoded);
 		add_url_parts(secrets, decoded);
 	}
 }

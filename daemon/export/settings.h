@@ -56,6 +56,3 @@ bool backend_environment_has_endpoint(void);
  */
 int backend_settings_apply_environment(struct backend_settings *settings, bool keep_url,
 				       struct problem *problem);
-
-/* Adds the URL without its user, password and query. */
-void backend_url_redact(struct buffer *out, const char *url);

@@ -11,14 +11,12 @@
 #include "format/json.h"
 #include "format/otlp.h"
 #include "format/pprof.h"
+#include "format/spelling.h"
 #include "format/summary.h"
 #include "profile/select.h"
 
 #define MAX_INPUT_MIB 1024
 #define MAX_INPUT_BYTES ((size_t)MAX_INPUT_MIB << 20)
-
-static const char *const process_name_only[] = { LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_SERVICE,
-						 NULL };
 
 static const struct format formats[] = {
 	{
@@ -40,7 +38,7 @@ static const struct format formats[] = {
 		.endings = { ".folded", ".collapsed" },
 		.media_type = "text/plain; charset=utf-8",
 		.one_event = true,
-		.labels = process_name_only,
+		.labels = process_name_labels,
 		.write = folded_write,
 	},
 	{
@@ -61,7 +59,7 @@ static const struct format formats[] = {
 		.name = FORMAT_TEXT,
 		.endings = { ".txt" },
 		.media_type = "text/plain; charset=utf-8",
-		.labels = process_name_only,
+		.labels = process_name_labels,
 		.write = summary_write,
 	},
 };

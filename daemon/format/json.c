@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/event.h"
+#include "format/sample_type.h"
 
 static const char *const kind_names[] = {
 	[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_MARK] = "mark",
@@ -14,12 +14,6 @@ static const char *const kind_names[] = {
 	[FRAME_RUBY] = "ruby",     [FRAME_PHP] = "php",
 };
 _Static_assert(ARRAY_SIZE(kind_names) == FRAME_KIND_COUNT, "and page/colours.js needs it too");
-
-static const char *const unit_names[] = {
-	[UNIT_COUNT] = "count",
-	[UNIT_NANOSECONDS] = "nanoseconds",
-	[UNIT_BYTES] = "bytes",
-};
 
 /* Only what the samples use is written, since the rest may be another user's. */
 struct table {
@@ -142,7 +136,7 @@ static struct stack_pair pair_stacks(const struct profile *profile, uint32_t fir
 	return pair;
 }
 
-static int compare_samples(const void *first, const void *second, void *context)
+static int compare_by_stack(const void *first, const void *second, void *context)
 {
 	const struct profile *profile = context;
 	struct stack_pair pair =
@@ -224,7 +218,7 @@ static void write_heading(const struct profile *profile, struct buffer *out)
 		buffer_printf(out, "%s{\"name\":", i ? "," : "");
 		add_quoted(out, event.name);
 		buffer_printf(out, ",\"unit\":\"%s\",\"live\":%s}",
-			      unit_names[has_counts_only(profile, i) ? UNIT_COUNT : event.unit],
+			      unit_name(has_counts_only(profile, i) ? UNIT_COUNT : event.unit),
 			      event.live ? "true" : "false");
 	}
 	buffer_add_byte(out, ']');
@@ -255,7 +249,7 @@ int json_write(const struct profile *profile, const struct format_options *optio
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->sample_count; i++)
 		order[i] = i;
-	qsort_r(order, profile->sample_count, sizeof(*order), compare_samples, (void *)profile);
+	qsort_r(order, profile->sample_count, sizeof(*order), compare_by_stack, (void *)profile);
 
 	buffer_add_byte(out, '{');
 	write_heading(profile, out);

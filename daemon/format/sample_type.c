@@ -18,11 +18,16 @@ static const struct {
 	{ "mprotect", "mprotect_calls", "mprotect_space", "space" },
 };
 
-static const char *const units[] = {
-	[UNIT_COUNT] = "count",
-	[UNIT_NANOSECONDS] = "nanoseconds",
-	[UNIT_BYTES] = "bytes",
-};
+const char *unit_name(enum event_unit unit)
+{
+	static const char *const names[] = {
+		[UNIT_COUNT] = "count",
+		[UNIT_NANOSECONDS] = "nanoseconds",
+		[UNIT_BYTES] = "bytes",
+	};
+
+	return names[unit];
+}
 
 void sample_type_usual(const char *event, struct sample_type *type)
 {
@@ -38,7 +43,7 @@ void sample_type_usual(const char *event, struct sample_type *type)
 	text_copy(type->count, sizeof(type->count), count);
 	text_copy(type->value, sizeof(type->value), value);
 	text_copy(type->period, sizeof(type->period), period);
-	type->unit = units[event_meaning(event).unit];
+	type->unit = unit_name(event_meaning(event).unit);
 	/* A long name may have been cut within a character. */
 	if (!text_is_utf8(type->value, strlen(type->value))) {
 		make_identifier(type->value);

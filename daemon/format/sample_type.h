@@ -19,6 +19,7 @@ sample_type_namer sample_type_usual;
 /* The same with '_' for all but letters and digits: backends make identifiers of them. */
 sample_type_namer sample_type_plain;
 
+const char *unit_name(enum event_unit unit);
 /* The event whose values usually have this type, or NULL. */
 const char *event_of_value_type(const char *type);
 /* Replaces all but ASCII letters and digits with '_'. */

@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "base/text.h"
 
+const char *const process_name_labels[] = { LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_SERVICE, NULL };
+
 void spell_frame(struct buffer *out, const struct profile *profile,
 		 const struct profile_location *location, size_t line)
 {
@@ -20,10 +22,8 @@ void spell_frame(struct buffer *out, const struct profile *profile,
 
 const char *sample_process_name(const struct profile *profile, const struct profile_sample *sample)
 {
-	static const char *const keys[] = { LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_SERVICE };
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const char *name = profile_sample_label(profile, sample, keys[i]);
+	for (const char *const *key = process_name_labels; *key; key++) {
+		const char *name = profile_sample_label(profile, sample, *key);
 
 		if (name && *name)
 			return name;

@@ -8,6 +8,9 @@
 #define KERNEL_SUFFIX "_[k]"
 #define UNKNOWN_PROCESS "[unknown]"
 
+/* The labels that can name a process, the best first, up to a NULL. */
+extern const char *const process_name_labels[];
+
 /* Adds the printable name of one of a location's lines: "name", or "name_[k]". */
 void spell_frame(struct buffer *out, const struct profile *profile,
 		 const struct profile_location *location, size_t line);

@@ -1,17 +1,16 @@
 #include "serve/admission.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 
-#define MINUTE_NS (60 * SECOND_NS)
 #define QUERIES_PER_MINUTE 120
 #define MOST_WAITING_QUERIES 8
 #define LONGEST_WAIT_NS (30 * SECOND_NS)
 
 static const struct recording_limits root_limits = { .at_once = 8,
 						     .frequency = SETTINGS_MAX_FREQUENCY,
-						     .duration_ns = MINUTE_NS * 60 * 24 };
+						     .duration_ns = DAY_NS };
 
 void admission_configure(struct admission *admission, const struct self_service_settings *settings)
 {
@@ -21,8 +20,8 @@ void admission_configure(struct admission *admission, const struct self_service_
 		settings->max_starts_per_minute, settings->max_frequency, settings->max_duration_ns
 	};
 	text_list_clear(&admission->events);
-	for (size_t i = 0; i < settings->events.count; i++)
-		text_list_add(&admission->events, settings->events.items[i]);
+	text_list_add_all(&admission->events, text_list_items(&settings->events),
+			  settings->events.count);
 	pthread_mutex_unlock(&admission->lock);
 }
 

@@ -1,6 +1,5 @@
 #include "serve/caller.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <poll.h>
@@ -10,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -19,8 +19,6 @@
 #define DEEPEST_NAMESPACE 33
 #define LONGEST_PROC_FILE (1 << 20) /* status lists every group */
 #define FIELDS_FROM_NAME_TO_START 20
-
-DEFINE_CLEANUP(DIR, closedir)
 
 struct identity {
 	uint64_t uids[3]; /* real, effective, saved */

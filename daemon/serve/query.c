@@ -24,7 +24,6 @@ int query_parse(struct request *request, struct query *query)
 	int result = moment_parse_range(request_argument(request, "since"), until, query->now_ns,
 					&query->since_ns, &query->until_ns, &request->problem);
 
-	query->until_ns += until && !query->until_ns;
 	result = result ?: request_arguments(request, "event", &query->events);
 	result = result ?: request_arguments(request, "where", &query->where);
 	if (!query->events.count)

@@ -4,12 +4,12 @@
 #include <poll.h>
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "config/nearest.h"
 #include "config/quantity.h"
 
 #define DEFAULT_FORMAT "pprof"
-#define JSON_DIGITS 15
 
 const char *request_argument(const struct request *request, const char *name)
 {
@@ -186,11 +186,8 @@ int request_reply_text(struct request *request, unsigned status, const char *lin
 int request_reply_json(struct request *request, const json_t *json)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer body = {};
-	autofree char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(JSON_DIGITS));
 
-	if (!text)
-		return problem_set(&request->problem, -ENOMEM, "%m");
-	buffer_printf(&body, "%s\n", text);
+	json_add_line(&body, json, JSON_COMPACT);
 	return request_reply_bytes(request, MHD_HTTP_OK, "application/json", &body);
 }
 

@@ -3,11 +3,11 @@
 #include <arpa/inet.h>
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "format/html.h"
 #include "serve/metrics.h"
-#include "serve/sample_json.h"
 
 #define LONGEST_HOST 256
 #define BEARER "Bearer "

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "recording/profiler.h"
-
-DEFINE_CLEANUP(json_t, json_decref)
 
 /* An object of at most `capacity` counts. */
 json_t *named_counts_json(const struct named_count *counts, size_t capacity);

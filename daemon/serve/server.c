@@ -112,8 +112,8 @@ static int open_tcp(struct server *server, const struct settings *settings, stru
 		return server->tcp.fd;
 	if (gethostname(host, sizeof(host) - 1) == 0 && *host)
 		text_list_add(&service->hosts, host);
-	for (size_t i = 0; i < settings->http.hosts.count; i++)
-		text_list_add(&service->hosts, settings->http.hosts.items[i]);
+	text_list_add_all(&service->hosts, text_list_items(&settings->http.hosts),
+			  settings->http.hosts.count);
 	buffer_printf(&path, "%s/token", settings->store.directory);
 
 	int result = token_load(settings->http.token_file ?: buffer_text(&path), service->token,

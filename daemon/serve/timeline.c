@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "profile/event.h"
+#include "format/sample_type.h"
 #include "serve/query.h"
 #include "serve/routes.h"
-#include "serve/sample_json.h"
 
 #define DEFAULT_RANGE_NS (3600 * SECOND_NS)
 #define DEFAULT_BUCKETS 120
@@ -204,22 +204,19 @@ static json_t *keys_json(json_t *set)
 
 static json_t *timeline_json(struct timeline *timeline)
 {
-	static const char *const units[] = {
-		[UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"
-	};
 	const struct query *query = &timeline->query;
 	json_t *labels = json_object(), *values;
 	const char *key;
 
 	json_object_foreach(timeline->labels, key, values)
 		json_object_set_new(labels, key, keys_json(values));
-	return json_pack("{sf sf sf ss ss so so so so}", "since",
-			 (double)query->since_ns / SECOND_NS, "until",
-			 (double)query->until_ns / SECOND_NS, "step",
-			 (double)timeline->step_ns / SECOND_NS, "event", query->events.items[0],
-			 "unit", units[timeline->event.unit], "events", keys_json(timeline->events),
-			 "labels", labels, "series", series_json(timeline), "lost",
-			 values_json(timeline->lost, timeline->buckets));
+	return json_pack(
+		"{sf sf sf ss ss so so so so}", "since", (double)query->since_ns / SECOND_NS,
+		"until", (double)query->until_ns / SECOND_NS, "step",
+		(double)timeline->step_ns / SECOND_NS, "event", query->events.items[0], "unit",
+		unit_name(timeline->event.unit), "events", keys_json(timeline->events), "labels",
+		labels, "series", series_json(timeline), "lost",
+		values_json(timeline->lost, timeline->buckets));
 }
 
 static int plan(struct request *request, struct timeline *timeline)

@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "store/batch_file.h"
@@ -229,26 +230,10 @@ static int index_batch(void *context, const struct batch_name *name, bool set_as
 	return add_entry(store, name, status.st_size);
 }
 
-/* Profiles name every workload on the host, so the store itself is its owner's alone. */
-static int make_directory(const char *path)
-{
-	autofree char *partial = strdup(path);
-
-	if (!partial)
-		return -ENOMEM;
-	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
-		if (!slash[strspn(slash, "/")])
-			break;
-		*slash = '\0';
-		mkdir(partial, 0755);
-		*slash = '/';
-	}
-	return mkdir(path, 0700) < 0 && errno != EEXIST ? -errno : 0;
-}
-
 static int claim_directory(struct store *store, struct problem *problem)
 {
-	int error = make_directory(store->path);
+	/* Profiles name every workload on the host, so the store itself is its owner's alone. */
+	int error = directory_make(store->path, 0755);
 
 	if (error == 0) {
 		store->directory = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

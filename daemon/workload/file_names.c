@@ -1,6 +1,5 @@
 #include "workload/file_names.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
@@ -11,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -19,8 +19,6 @@
 #define MAX_JSON_BYTES (4 << 20)
 #define SETTLE_MS 200 /* files come in bursts, and a directory comes before its files */
 #define REFRESH_PAUSE_NS (5 * SECOND_NS)
-
-DEFINE_CLEANUP(DIR, closedir)
 
 typedef void entry_reader(struct catalog *catalog, int directory, const char *name);
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/array.h"
 #include "base/text.h"
+#include "base/text_list.h"
 #include "workload/workloads.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
@@ -23,33 +23,11 @@ enum kind {
 	KIND_COUNT
 };
 
-struct list {
-	char **items;
-	size_t count, capacity;
-};
-
 struct workload_filter {
 	struct workloads *workloads;
-	struct list patterns[KIND_COUNT];
-	struct list directories;
+	struct text_list patterns[KIND_COUNT];
+	struct text_list directories;
 };
-
-static int list_add(struct list *list, const char *text)
-{
-	if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0 ||
-	    !(list->items[list->count] = strdup(text)))
-		return -ENOMEM;
-	list->count++;
-	return 0;
-}
-
-static void list_clear(struct list *list)
-{
-	for (size_t i = 0; i < list->count; i++)
-		free(list->items[i]);
-	free(list->items);
-	*list = (struct list){};
-}
 
 /* Unit names hold backslashes, which are not escapes here. */
 static bool label_matches(const struct labels *labels, const char *key, const char *pattern)
@@ -120,9 +98,9 @@ int workload_filter_new(struct workloads *workloads, const struct workload_selec
 		return -ENOMEM;
 	filter->workloads = workloads;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
-		for (size_t i = 0; i < names[kind].count; i++)
-			if (list_add(&filter->patterns[kind], names[kind].items[i]) < 0)
-				return -ENOMEM;
+		if (text_list_add_all(&filter->patterns[kind], names[kind].items,
+				      names[kind].count) < 0)
+			return -ENOMEM;
 	*out = TAKE_PTR(filter);
 	return 0;
 }
@@ -132,15 +110,15 @@ void workload_filter_free(struct workload_filter *filter)
 	if (!filter)
 		return;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
-		list_clear(&filter->patterns[kind]);
-	list_clear(&filter->directories);
+		text_list_clear(&filter->patterns[kind]);
+	text_list_clear(&filter->directories);
 	free(filter);
 }
 
 static bool is_selected(const struct workload_filter *filter, const struct labels *labels)
 {
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
-		const struct list *patterns = &filter->patterns[kind];
+		const struct text_list *patterns = &filter->patterns[kind];
 		bool matched = !patterns->count;
 
 		for (size_t i = 0; i < patterns->count && !matched; i++)
@@ -160,8 +138,8 @@ bool workload_filter_label(void *context, const struct process_facts *facts, str
 
 DEFINE_CLEANUP(FTS, fts_close)
 
-/* Adds the topmost cgroups below `mount` whose processes would be selected. */
-static int search(struct workload_filter *filter, const char *mount, struct list *found,
+/* Adds the topmost cgroups below `mount` whose processes would be selected, until too many. */
+static int search(struct workload_filter *filter, const char *mount, struct text_list *found,
 		  bool *opted_out)
 {
 	char *roots[] = { (char *)mount, NULL };
@@ -169,7 +147,7 @@ static int search(struct workload_filter *filter, const char *mount, struct list
 
 	if (!walk)
 		return -errno;
-	for (FTSENT *entry; (entry = fts_read(walk));) {
+	for (FTSENT *entry; found->count <= MAX_DIRECTORIES && (entry = fts_read(walk));) {
 		if (entry->fts_info != FTS_D)
 			continue;
 
@@ -180,7 +158,7 @@ static int search(struct workload_filter *filter, const char *mount, struct list
 		if (!is_selected(filter, &labels))
 			continue;
 		*opted_out |= !allowed;
-		if (allowed && list_add(found, entry->fts_path) < 0)
+		if (allowed && text_list_add(found, entry->fts_path) < 0)
 			return -ENOMEM;
 		fts_set(walk, entry, FTS_SKIP);
 	}
@@ -228,13 +206,13 @@ static int refuse(const struct workload_filter *filter, bool opted_out, struct p
 int workload_filter_cgroups(struct workload_filter *filter, struct workload_names *directories,
 			    struct problem *problem)
 {
-	struct list *found = &filter->directories;
+	struct text_list *found = &filter->directories;
 	const struct labels none = {};
 	bool hybrid = is_cgroup2(CGROUP_MOUNT "/unified"), opted_out = false;
 	bool usable = hybrid || is_cgroup2(CGROUP_MOUNT);
 
 	*directories = (struct workload_names){};
-	list_clear(found);
+	text_list_clear(found);
 	if (is_selected(filter, &none))
 		return 0;
 
@@ -250,7 +228,6 @@ int workload_filter_cgroups(struct workload_filter *filter, struct workload_name
 	if (!found->count && (opted_out || sees_all_cgroups()))
 		return refuse(filter, opted_out, problem);
 	if (usable && found->count <= MAX_DIRECTORIES)
-		*directories =
-			(struct workload_names){ (const char *const *)found->items, found->count };
+		*directories = (struct workload_names){ text_list_items(found), found->count };
 	return 0;
 }
