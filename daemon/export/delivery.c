@@ -22,7 +22,7 @@
 #define MAX_ASKED_PAUSE_NS (900 * SECOND_NS)
 #define MAX_SERVER_FAULTS 5
 #define MIN_REQUEST_BYTES (4 * KIB)
-#define NOTICE_INTERVAL_NS (3600 * SECOND_NS)
+#define NOTICE_INTERVAL_NS HOUR_NS
 
 /* The last answer of a kind that was logged. */
 struct notice {
@@ -307,10 +307,14 @@ static void end_request(struct delivery *delivery)
 	buffer_clear(&request->body);
 	delivery->cursor.samples += request->sample_count;
 	delivery->failures = delivery->server_faults = 0;
-	if (delivery->next_request == delivery->plan.count)
-		end_batch(delivery);
-	else
-		cursor_save(&delivery->cursor, delivery->store, delivery_name(delivery), false);
+	if (delivery->next_request == delivery->plan.count) {
+		if (!delivery->plan.partial) {
+			end_batch(delivery);
+			return;
+		}
+		plan_clear(&delivery->plan);
+	}
+	cursor_save(&delivery->cursor, delivery->store, delivery_name(delivery), false);
 }
 
 static void note_accepted(struct delivery *delivery, const struct verdict *verdict)

@@ -45,10 +45,10 @@ int plan_make(struct plan *plan, const struct backend_settings *settings, struct
 	      size_t skip, size_t max_bytes)
 {
 	enum request_scope scope = backend_type_by_name(settings->type)->scope;
-	size_t most = MAX_REQUEST_SAMPLES;
+	size_t most = MAX_REQUEST_SAMPLES, held = 0;
 	int error = adapt_profile(profile, settings);
 
-	while (error == 0 && skip < profile->sample_count) {
+	while (error == 0 && skip < profile->sample_count && held < PLAN_MAX_BYTES) {
 		struct sample_range range = { profile->samples + skip,
 					      MIN(profile->sample_count - skip, most) };
 
@@ -63,6 +63,7 @@ int plan_make(struct plan *plan, const struct backend_settings *settings, struct
 
 		if (request->plain_size <= max_bytes || range.count == 1) {
 			skip += range.count;
+			held += request->body.size;
 			most = MIN(MAX(most, fitting), MAX_REQUEST_SAMPLES);
 		} else {
 			most = MAX(fitting, 1);
@@ -70,6 +71,7 @@ int plan_make(struct plan *plan, const struct backend_settings *settings, struct
 			plan->count--;
 		}
 	}
+	plan->partial = skip < profile->sample_count;
 	if (error < 0)
 		plan_clear(plan);
 	return error;

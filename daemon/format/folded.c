@@ -51,6 +51,7 @@ int folded_write(const struct profile *profile, const struct format_options *opt
 {
 	AUTO_CLEAR(intern_clear) struct intern lines = {};
 	AUTO_CLEAR(buffer_clear) struct buffer line = {};
+	size_t limit = options ? options->max_folded_bytes : 0;
 
 	for (size_t i = 0; i < profile->sample_count; i++) {
 		buffer_truncate(&line, 0);
@@ -60,6 +61,8 @@ int folded_write(const struct profile *profile, const struct format_options *opt
 
 		if (number < 0 || line.failed)
 			return -ENOMEM;
+		if (limit && intern_memory(&lines) > limit)
+			return -EFBIG;
 
 		uint64_t *sum = intern_value(&lines, number);
 

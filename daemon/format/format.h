@@ -10,6 +10,11 @@ struct format_options {
 	const struct profile *base; /* show the difference from this one */
 	const char *title;
 	const char *empty_reason; /* what a summary says when there is no sample */
+	/*
+	 * Folded stacks repeat every name, so they can be thousands of times their profile's size.
+	 * Past this many bytes, if it is not 0, they give -EFBIG.
+	 */
+	size_t max_folded_bytes;
 };
 
 typedef int format_writer(const struct profile *profile, const struct format_options *options,

@@ -6,10 +6,13 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "config/nearest.h"
 #include "config/quantity.h"
+#include "profile/select.h"
 
 #define DEFAULT_FORMAT "pprof"
+#define SMALL_ANSWER_BYTES (64 * KIB)
 
 const char *request_argument(const struct request *request, const char *name)
 {
@@ -115,6 +118,12 @@ void request_allow(struct request *request, uint64_t time_ns)
 			  time_ns);
 }
 
+void request_release_if_small(struct request *request, size_t answer_bytes)
+{
+	if (!request->ticket.for_query && answer_bytes <= SMALL_ANSWER_BYTES)
+		admission_leave(&request->service->admission, &request->ticket);
+}
+
 enum request_wake request_wait(struct request *request, uint64_t deadline_ns, bool heed_half_close)
 {
 	struct pollfd watched[] = { { request->connection->fd, heed_half_close ? POLLRDHUP : 0 },
@@ -168,6 +177,7 @@ int request_reply_bytes(struct request *request, unsigned status, const char *ty
 			     : MHD_create_response_from_buffer(body->size, body->data,
 							       MHD_RESPMEM_MUST_FREE);
 
+	request_release_if_small(request, body->size);
 	if (response)
 		*body = (struct buffer){};
 	request_allow(request, CONNECTION_REPLY_NS);
@@ -191,12 +201,39 @@ int request_reply_json(struct request *request, const json_t *json)
 	return request_reply_bytes(request, MHD_HTTP_OK, "application/json", &body);
 }
 
+/* Replaces `*thinner`, which may be `profile`. */
+static int thin_out(const struct profile *profile, struct profile **thinner,
+		    struct problem *problem)
+{
+	const struct profile_filter filter = { .max_memory = profile_memory(profile) / 4 * 3 };
+	AUTO(profile_free) struct profile *result = NULL;
+
+	if (profile_select(profile, &filter, &result) < 0)
+		return problem_set(problem, -ENOMEM, "%m");
+	if (profile_memory(result) >= profile_memory(profile))
+		return problem_set(problem, -ERANGE,
+				   "the stacks are too large to spell out; ask for format=pprof");
+	profile_free(*thinner);
+	*thinner = TAKE_PTR(result);
+	return 0;
+}
+
 int request_reply_profile(struct request *request, const struct format *format,
 			  const struct profile *profile, const char *empty_reason)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer body = {};
-	const struct format_options options = { .empty_reason = empty_reason };
+	AUTO(profile_free) struct profile *thinner = NULL;
+	const struct format_options options = { .empty_reason = empty_reason,
+						.max_folded_bytes =
+							request->service->query_memory };
+	int result;
 
-	return format_write(format, profile, &options, &body, &request->problem)
-		       ?: request_reply_bytes(request, MHD_HTTP_OK, format->media_type, &body);
+	while ((result = format_write(format, profile, &options, &body, &request->problem)) ==
+	       -EFBIG) {
+		result = thin_out(profile, &thinner, &request->problem);
+		if (result < 0)
+			return result;
+		profile = thinner;
+	}
+	return result ?: request_reply_bytes(request, MHD_HTTP_OK, format->media_type, &body);
 }

@@ -54,6 +54,11 @@ int request_format(struct request *request, size_t event_count, const struct for
 
 /* From now on the connection has so long, however silent it is. */
 void request_allow(struct request *request, uint64_t time_ns);
+/*
+ * A recording keeps its place until its answer has been read, so that unread ones cannot fill the
+ * memory. A small one gives it up now, and its caller's next request surely finds it free.
+ */
+void request_release_if_small(struct request *request, size_t answer_bytes);
 
 enum request_wake {
 	REQUEST_TIME_PASSED,

@@ -11,7 +11,8 @@
 
 #define CONNECTION_MEMORY 16384 /* which bounds a request's line and headers */
 #define CONNECTION_STACK (1 << 20)
-#define QUERIES_IN_MEMORY_LIMIT 12 /* two run at once, and encoding takes as much again */
+/* Two run at once, and each takes up to three times its result while that is thinned or encoded. */
+#define QUERIES_IN_MEMORY_LIMIT 12
 #define LAST_ANSWERS_NS (500 * MILLISECOND_NS)
 
 struct listener {
@@ -74,7 +75,7 @@ static void on_completed(void *context, struct MHD_Connection *http, void **slot
 {
 	struct request *request = *slot;
 
-	if (!request || !request->ticket.for_query)
+	if (!request || !request->ticket.lane)
 		return;
 	admission_leave(&request->service->admission, &request->ticket);
 	malloc_trim(0);

@@ -1,37 +1,16 @@
-/* Recordings that callers on the socket ask for: as one answer, or as a stream of frames. */
+#include "serve/order.h"
+
 #include <inttypes.h>
 
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "config/quantity.h"
-#include "format/batch.h"
 #include "profile/event.h"
 #include "profile/select.h"
 #include "serve/ownership.h"
-#include "serve/routes.h"
-#include "serve/sample_json.h"
-#include "serve/stream_frame.h"
 
 #define DEFAULT_FREQUENCY 99
-#define DEFAULT_DURATION_NS (10 * SECOND_NS)
-#define STREAM_BLOCK 32768
-
-struct order {
-	struct request *request;
-	struct recording_limits limits;
-	struct request_values pids, events;
-	uint64_t frequency, duration_ns;
-	uint64_t after_exec, kernel_stacks, live; /* 0 or 1 */
-
-	struct recording *recording;
-	void *handle;
-	uint64_t end_ns;
-	uint64_t shown, lost; /* samples so far, as the caller is told of them */
-
-	struct buffer unsent;
-	size_t sent;
-};
 
 static int read_duration(struct order *order, uint64_t usual_ns)
 {
@@ -81,7 +60,7 @@ static int check_consent(struct order *order)
 	return 0;
 }
 
-static int read_order(struct order *order, const char *const *known, uint64_t usual_duration_ns)
+int order_read(struct order *order, const char *const *known, uint64_t usual_duration_ns)
 {
 	struct request *request = order->request;
 	int result = request_check_arguments(request, known);
@@ -121,7 +100,7 @@ static int resolve_pids(struct order *order, pid_t *pids)
 	return result;
 }
 
-static int start(struct order *order)
+int order_start(struct order *order)
 {
 	struct request *request = order->request;
 	struct service *service = request->service;
@@ -158,16 +137,15 @@ static int start(struct order *order)
 	return 0;
 }
 
-static void order_clear(struct order *order)
+void order_end(struct order *order)
 {
 	struct service *service = order->request->service;
 
 	if (order->handle)
 		service->host.end_recording(TAKE_PTR(order->handle));
-	admission_leave(&service->admission, &order->request->ticket);
 }
 
-static int collect(struct order *order, struct profile **out)
+int order_collect(struct order *order, struct profile **out)
 {
 	AUTO(profile_free) struct profile *all = NULL;
 	const struct caller *caller = &order->request->caller;
@@ -187,154 +165,4 @@ static int collect(struct order *order, struct profile **out)
 	order->shown += (*out)->taken - (*out)->lost;
 	order->lost += (*out)->lost;
 	return 0;
-}
-
-int route_record(struct request *request)
-{
-	static const char *const known[] = { "pid",       "seconds",       "event", "format",
-					     "frequency", "kernel_stacks", NULL };
-	AUTO_CLEAR(order_clear) struct order order = { request };
-	AUTO(profile_free) struct profile *profile = NULL;
-	const struct format *format = NULL;
-	int result = read_order(&order, known, DEFAULT_DURATION_NS);
-
-	result = result ?: request_format(request, order.events.count, &format);
-	result = result ?: start(&order);
-	if (result < 0)
-		return result;
-	if (request_wait(request, order.end_ns, false) == REQUEST_HUNG_UP)
-		return -EPIPE;
-	recording_stop(order.recording);
-	return collect(&order, &profile)
-		       ?: request_reply_profile(
-				  request, format, profile,
-				  "the process used no CPU or caused no such event, or the "
-				  "operator's rules leave it out");
-}
-
-/* Room for the header comes first; this fills it in. */
-static void close_frame(struct buffer *out, size_t start, enum stream_frame_kind kind)
-{
-	const struct stream_frame frame = { kind, out->size - start - sizeof(frame) };
-
-	if (!out->failed)
-		memcpy(out->data + start, &frame, sizeof(frame));
-}
-
-static size_t open_frame(struct buffer *out)
-{
-	size_t start = out->size;
-
-	buffer_extend(out, sizeof(struct stream_frame));
-	return start;
-}
-
-static void add_last_frame(struct order *order)
-{
-	struct sample_stats stats = {};
-
-	if (order->pids.count || order->request->caller.host_root)
-		recording_stats(order->recording, &stats);
-	if (!order->request->caller.host_root) {
-		/* These would also describe a descendant that the caller may not see. */
-		if (stats.stored != order->shown) {
-			stats.cold = stats.frames = stats.unnamed_frames = 0;
-			for (size_t i = 0; i < STATS_MAX_REASONS; i++)
-				stats.incomplete[i].count = 0;
-		}
-		stats.stored = order->shown;
-		stats.taken = order->shown + order->lost;
-	}
-
-	AUTO(json_decref)
-	json_t *status = json_pack("{ss so s[]}", "version", HOSTPROF_VERSION, "samples",
-				   sample_stats_json(&stats), "backends");
-	autofree char *text = json_dumps(status, JSON_COMPACT);
-	size_t start = open_frame(&order->unsent);
-
-	buffer_add_text(&order->unsent, text ?: "{}");
-	close_frame(&order->unsent, start, STREAM_ENDED);
-}
-
-static int add_next_frames(struct order *order)
-{
-	AUTO(profile_free) struct profile *profile = NULL;
-	uint64_t deadline_ns =
-		order->live ? MIN(monotonic_ns() + SECOND_NS, order->end_ns) : order->end_ns;
-	enum request_wake wake = request_wait(order->request, deadline_ns, true);
-	bool last = wake == REQUEST_MUST_FINISH || deadline_ns == order->end_ns;
-
-	if (wake == REQUEST_HUNG_UP)
-		return -EPIPE;
-	if (last)
-		recording_stop(order->recording);
-
-	size_t start = open_frame(&order->unsent);
-	int result = collect(order, &profile) ?: batch_encode(profile, &order->unsent);
-
-	if (result < 0)
-		return result;
-	close_frame(&order->unsent, start, STREAM_PROFILE);
-	if (last) {
-		add_last_frame(order);
-		order_clear(order);
-		request_allow(order->request, CONNECTION_REPLY_NS);
-	}
-	return buffer_status(&order->unsent);
-}
-
-static ssize_t read_stream(void *context, uint64_t position, char *to, size_t capacity)
-{
-	struct order *order = context;
-
-	if (order->sent == order->unsent.size) {
-		buffer_truncate(&order->unsent, order->sent = 0);
-		if (!order->handle)
-			return MHD_CONTENT_READER_END_OF_STREAM;
-		if (add_next_frames(order) < 0)
-			return MHD_CONTENT_READER_END_WITH_ERROR;
-	}
-
-	size_t size = MIN(capacity, order->unsent.size - order->sent);
-
-	memcpy(to, order->unsent.data + order->sent, size);
-	order->sent += size;
-	return (ssize_t)size;
-}
-
-static void order_free(struct order *order)
-{
-	order_clear(order);
-	buffer_clear(&order->unsent);
-	free(order);
-}
-DEFINE_CLEANUP(struct order, order_free)
-
-static void free_stream(void *order)
-{
-	order_free(order);
-}
-
-int route_stream(struct request *request)
-{
-	static const char *const known[] = { "pid",  "seconds",    "event",         "frequency",
-					     "live", "after_exec", "kernel_stacks", NULL };
-	AUTO(order_free) struct order *order = calloc(1, sizeof(*order));
-
-	if (!order)
-		return problem_set(&request->problem, -ENOMEM, "%m");
-	order->request = request;
-
-	int result = read_order(order, known, UINT64_MAX) ?: start(order);
-
-	if (result < 0)
-		return result;
-	close_frame(&order->unsent, open_frame(&order->unsent), STREAM_STARTED);
-
-	struct MHD_Response *response = MHD_create_response_from_callback(
-		MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, order, free_stream);
-
-	if (response)
-		order = NULL;
-	return request_reply(request, MHD_HTTP_OK, "application/octet-stream", response);
 }
