@@ -35,13 +35,10 @@ libraries = [
   cc.find_library('m'),
   dependency('jansson'),
   dependency('libcap'),
-  dependency('libcurl'),
-  dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on need
   cc.find_library('dl', required: false),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
-  dependency('libmicrohttpd'),
   dependency('libseccomp'),
   dependency('libsystemd'),
   dependency('libxxhash'),
@@ -51,6 +48,10 @@ libraries = [
   dependency('yaml-0.1'),
   dependency('zlib'),
 ]
+# These are loaded on need, so each package names them itself; see daemon/base/library.h.
+foreach name : ['libcurl', 'libdebuginfod', 'libmicrohttpd']
+  libraries += dependency(name).partial_dependency(compile_args: true)
+endforeach
 includes = include_directories('daemon', 'include', 'bpf')
 
 subdir('bpf')

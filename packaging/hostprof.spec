@@ -12,6 +12,8 @@ BuildRequires:  pkgconfig(jansson) pkgconfig(libcap) pkgconfig(libcurl) pkgconfi
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(liblzma) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libseccomp) pkgconfig(libsystemd) pkgconfig(libxxhash) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(ncursesw) pkgconfig(yaml-0.1) pkgconfig(zlib)
+# These are loaded on need, so rpm does not find them by itself.
+Requires:       libcurl%{?_isa} libmicrohttpd%{?_isa}
 Recommends:     elfutils-debuginfod-client
 
 %description

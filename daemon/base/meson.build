@@ -7,6 +7,8 @@ sources += files(
   'hashmap.c',
   'intern.c',
   'json.c',
+  'libcurl.c',
+  'library.c',
   'log.c',
   'problem.c',
   'text.c',

@@ -1,17 +1,26 @@
 #include "export/address.h"
 
-#include <curl/curl.h>
 #include <sys/un.h>
 
 #include "base/array.h"
+#include "base/libcurl.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "export/backend.h"
 
 #define UNIX_PREFIX "unix://"
 
-DEFINE_CLEANUP(CURLU, curl_url_cleanup)
-DEFINE_CLEANUP(char, curl_free)
+static void free_url(CURLU *url)
+{
+	libcurl.url_cleanup(url);
+}
+DEFINE_CLEANUP(CURLU, free_url)
+
+static void free_part(char *part)
+{
+	libcurl.free(part);
+}
+DEFINE_CLEANUP(char, free_part)
 
 static int refuse(struct problem *problem, const char *url, const char *remedy)
 {
@@ -53,27 +62,27 @@ static const char *path_of(const struct backend_settings *settings)
 /* People paste the whole address as often as its base. */
 static bool append_path(CURLU *url, const char *suffix)
 {
-	AUTO(curl_free) char *base = NULL;
+	AUTO(free_part) char *base = NULL;
 	AUTO_CLEAR(buffer_clear) struct buffer path = {};
 
 	if (!suffix || !*suffix)
 		return true;
-	if (curl_url_get(url, CURLUPART_PATH, &base, 0))
+	if (libcurl.url_get(url, CURLUPART_PATH, &base, 0))
 		return false;
 	buffer_add_text(&path, base);
 	while (text_ends_with(buffer_text(&path), "/"))
 		buffer_truncate(&path, path.size - 1);
 	if (!text_ends_with(buffer_text(&path), suffix))
 		buffer_printf(&path, "%s%s", *suffix == '/' ? "" : "/", suffix);
-	return !path.failed && !curl_url_set(url, CURLUPART_PATH, buffer_text(&path), 0);
+	return !path.failed && !libcurl.url_set(url, CURLUPART_PATH, buffer_text(&path), 0);
 }
 
 int address_resolve(const struct backend_settings *settings, struct address *address,
 		    struct problem *problem)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer text = {};
-	AUTO(curl_url_cleanup) CURLU *url = curl_url();
-	AUTO(curl_free) char *host = NULL;
+	AUTO(free_url) CURLU *url = libcurl.url();
+	AUTO(free_part) char *host = NULL;
 	struct address found = { .socket_path = text_after(settings->url, UNIX_PREFIX) };
 
 	if (found.socket_path) {
@@ -88,9 +97,10 @@ int address_resolve(const struct backend_settings *settings, struct address *add
 	}
 	if (!url || text.failed)
 		return problem_set(problem, -ENOMEM, "%m");
-	if (curl_url_set(url, CURLUPART_URL, buffer_text(&text), 0) ||
-	    curl_url_get(url, CURLUPART_HOST, &host, 0) || !append_path(url, path_of(settings)) ||
-	    curl_url_get(url, CURLUPART_URL, &found.url, 0))
+	if (libcurl.url_set(url, CURLUPART_URL, buffer_text(&text), 0) ||
+	    libcurl.url_get(url, CURLUPART_HOST, &host, 0) ||
+	    !append_path(url, path_of(settings)) ||
+	    libcurl.url_get(url, CURLUPART_URL, &found.url, 0))
 		return refuse(problem, settings->url, "write it like https://host:port/prefix");
 	found.is_loopback = text_equal(host, "localhost") || text_equal(host, "[::1]") ||
 			    (text_after(host, "127.") && !host[strspn(host, "0123456789.")]);
@@ -100,18 +110,20 @@ int address_resolve(const struct backend_settings *settings, struct address *add
 
 void address_clear(struct address *address)
 {
-	curl_free(address->url);
+	if (address->url)
+		free_part(address->url);
 	*address = (struct address){};
 }
 
 int address_check_proxy(const char *proxy, struct problem *problem)
 {
-	AUTO(curl_url_cleanup) CURLU *url = curl_url();
+	AUTO(free_url) CURLU *url = libcurl.url();
 
 	if (!url)
 		return problem_set(problem, -ENOMEM, "%m");
 	if (text_equal(proxy, "none") ||
-	    !curl_url_set(url, CURLUPART_URL, proxy, CURLU_GUESS_SCHEME | CURLU_NON_SUPPORT_SCHEME))
+	    !libcurl.url_set(url, CURLUPART_URL, proxy,
+			     CURLU_GUESS_SCHEME | CURLU_NON_SUPPORT_SCHEME))
 		return 0;
 	return refuse(problem, proxy, "write a proxy like http://host:3128, or \"none\"");
 }

@@ -9,7 +9,7 @@ struct address {
 	bool is_tls, is_loopback;
 };
 
-/* `settings` has a known type. -EINVAL for a URL that cannot serve. */
+/* All of this needs libcurl_load(). `settings` has a known type. -EINVAL for an unusable URL. */
 int address_resolve(const struct backend_settings *settings, struct address *address,
 		    struct problem *problem);
 void address_clear(struct address *address);

@@ -76,7 +76,8 @@ int delivery_new(struct store *store, CURLM *transfers, const char *name, struct
 static void end_transfer(struct delivery *delivery)
 {
 	if (delivery->transfer)
-		curl_multi_remove_handle(delivery->transfers, transfer_handle(delivery->transfer));
+		libcurl.multi_remove_handle(delivery->transfers,
+					    transfer_handle(delivery->transfer));
 	transfer_free(TAKE_PTR(delivery->transfer));
 }
 
@@ -220,12 +221,12 @@ static void send_request(struct delivery *delivery)
 		try_later(delivery, problem.text, 0);
 		return;
 	}
-	curl_easy_setopt(transfer_handle(transfer), CURLOPT_PRIVATE, delivery);
+	libcurl_set(transfer_handle(transfer), CURLOPT_PRIVATE, delivery);
 
-	CURLMcode result = curl_multi_add_handle(delivery->transfers, transfer_handle(transfer));
+	CURLMcode result = libcurl.multi_add_handle(delivery->transfers, transfer_handle(transfer));
 
 	if (result != CURLM_OK) {
-		try_later(delivery, curl_multi_strerror(result), 0);
+		try_later(delivery, libcurl.multi_strerror(result), 0);
 		return;
 	}
 	delivery->transfer = TAKE_PTR(transfer);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <curl/curl.h>
-
+#include "base/libcurl.h"
 #include "export/export.h"
 
 #define NEVER UINT64_MAX

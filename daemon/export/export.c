@@ -31,11 +31,11 @@ static void complete_transfers(CURLM *transfers)
 {
 	int left;
 
-	curl_multi_perform(transfers, &left);
-	for (CURLMsg *message; (message = curl_multi_info_read(transfers, &left));) {
+	libcurl.multi_perform(transfers, &left);
+	for (CURLMsg *message; (message = libcurl.multi_info_read(transfers, &left));) {
 		void *delivery = NULL;
 
-		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &delivery);
+		libcurl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &delivery);
 		if (message->msg == CURLMSG_DONE)
 			delivery_complete(delivery, message->data.result);
 	}
@@ -62,8 +62,8 @@ static void *deliver(void *context)
 
 		if (exporter->deadline_ns && (all_done || now_ns >= exporter->deadline_ns))
 			break;
-		curl_multi_poll(exporter->transfers, NULL, 0,
-				(int)howmany(sleep_ns, MILLISECOND_NS), NULL);
+		libcurl.multi_poll(exporter->transfers, NULL, 0,
+				   (int)howmany(sleep_ns, MILLISECOND_NS), NULL);
 	}
 	return NULL;
 }
@@ -74,7 +74,7 @@ static void pause_thread(struct exporter *exporter)
 	if (!exporter->running)
 		return;
 	exporter->pausing = true;
-	curl_multi_wakeup(exporter->transfers);
+	libcurl.multi_wakeup(exporter->transfers);
 	pthread_join(exporter->thread, NULL);
 	exporter->pausing = false;
 	exporter->running = false;
@@ -96,13 +96,13 @@ static int prepare_transfers(struct exporter *exporter)
 	if (exporter->transfers)
 		return 0;
 
-	CURLM *transfers = transfer_prepare_library() == 0 ? curl_multi_init() : NULL;
+	CURLM *transfers = libcurl.multi_init();
 
 	if (!transfers)
 		return -ENOMEM;
 	/* Backends at one address must not share a connection that stalls. */
-	curl_multi_setopt(transfers, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
-	curl_multi_setopt(transfers, CURLMOPT_MAXCONNECTS, (long)EXPORT_MAX_BACKENDS);
+	libcurl.multi_setopt(transfers, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
+	libcurl.multi_setopt(transfers, CURLMOPT_MAXCONNECTS, (long)EXPORT_MAX_BACKENDS);
 	pthread_mutex_lock(&exporter->lock);
 	exporter->transfers = transfers;
 	pthread_mutex_unlock(&exporter->lock);
@@ -176,6 +176,8 @@ int exporter_configure(struct exporter *exporter, const struct backend_settings 
 {
 	int error = backend_settings_check_all(backends, count, problem);
 
+	if (error == 0 && count)
+		error = libcurl_start(problem);
 	if (error < 0)
 		return error;
 	pause_thread(exporter);
@@ -208,7 +210,7 @@ void exporter_wake(struct exporter *exporter)
 {
 	pthread_mutex_lock(&exporter->lock);
 	if (exporter->transfers)
-		curl_multi_wakeup(exporter->transfers);
+		libcurl.multi_wakeup(exporter->transfers);
 	pthread_mutex_unlock(&exporter->lock);
 }
 
@@ -245,7 +247,7 @@ void exporter_free(struct exporter *exporter)
 	for (size_t i = 0; i < exporter->count; i++)
 		delivery_free(exporter->deliveries[i]);
 	if (exporter->transfers)
-		curl_multi_cleanup(exporter->transfers);
+		libcurl.multi_cleanup(exporter->transfers);
 	free(exporter);
 }
 
@@ -254,16 +256,16 @@ int backend_probe(const struct backend_settings *settings, struct problem *probl
 	AUTO_CLEAR(plan_clear) struct plan plan = {};
 	AUTO(transfer_free) struct transfer *transfer = NULL;
 	AUTO_CLEAR(verdict_clear) struct verdict verdict = {};
-	int error = backend_settings_check(settings, problem);
+	int error = backend_settings_check(settings, problem) ?: libcurl_start(problem);
 
 	if (error < 0)
 		return error;
-	if (transfer_prepare_library() < 0 || plan_make_probe(&plan, settings) < 0)
+	if (plan_make_probe(&plan, settings) < 0)
 		return problem_set(problem, -ENOMEM, "%m");
 	error = transfer_new(settings, plan.requests, &transfer, problem);
 	if (error < 0)
 		return error;
-	transfer_judge(transfer, curl_easy_perform(transfer_handle(transfer)), &verdict);
+	transfer_judge(transfer, libcurl.easy_perform(transfer_handle(transfer)), &verdict);
 	/* Pyroscope calls an empty request invalid, but only once it has let it in. */
 	if (verdict.outcome == OUTCOME_ACCEPTED ||
 	    strstr(buffer_text(&verdict.reason), "no profiles received"))

@@ -1,6 +1,7 @@
 #include "export/settings.h"
 
 #include "base/array.h"
+#include "base/libcurl.h"
 #include "base/text.h"
 #include "export/address.h"
 #include "export/backend.h"
@@ -161,7 +162,7 @@ int backend_settings_check(const struct backend_settings *settings, struct probl
 
 	const char *conflict = find_conflict(settings, type);
 	int error = conflict ? problem_set(&cause, -EINVAL, "%s", conflict)
-			     : address_resolve(settings, &address, &cause);
+			     : libcurl_load(&cause) ?: address_resolve(settings, &address, &cause);
 
 	if (error == 0 && settings->proxy)
 		error = address_check_proxy(settings->proxy, &cause);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -40,19 +39,7 @@ struct transfer {
 };
 
 #define SET(transfer, option, value) \
-	((transfer)->setup = (transfer)->setup ?: curl_easy_setopt((transfer)->curl, option, value))
-
-int transfer_prepare_library(void)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&lock);
-
-	CURLcode result = curl_global_init(CURL_GLOBAL_DEFAULT);
-
-	pthread_mutex_unlock(&lock);
-	return result == CURLE_OK ? 0 : -ENOMEM;
-}
+	((transfer)->setup = (transfer)->setup ?: libcurl_set((transfer)->curl, option, value))
 
 static size_t take_body(char *data, size_t unit, size_t size, void *context)
 {
@@ -96,7 +83,7 @@ static void add_line(struct transfer *transfer, const char *line)
 	if (has_header(transfer, line, strcspn(line, ":;")))
 		return;
 
-	struct curl_slist *longer = curl_slist_append(transfer->headers, line);
+	struct curl_slist *longer = libcurl.slist_append(transfer->headers, line);
 
 	if (longer)
 		transfer->headers = longer;
@@ -202,9 +189,9 @@ static void set_tls(struct transfer *transfer, const struct backend_settings *se
 	if (!settings->ca_file)
 		return;
 	SET(transfer, CURLOPT_CAINFO, settings->ca_file);
-	curl_easy_setopt(transfer->curl, CURLOPT_CAPATH, NULL);
+	libcurl_set(transfer->curl, CURLOPT_CAPATH, NULL);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-	curl_easy_setopt(transfer->curl, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+	libcurl_set(transfer->curl, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 #endif
 }
 
@@ -230,13 +217,13 @@ static void set_route(struct transfer *transfer, const struct backend_settings *
 	}
 	SET(transfer, CURLOPT_HTTP_VERSION, version);
 	if (version == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
-	    curl_version_info(CURLVERSION_NOW)->version_num < CURL_THAT_REUSES_H2C) {
+	    libcurl.version_info(CURLVERSION_NOW)->version_num < CURL_THAT_REUSES_H2C) {
 		SET(transfer, CURLOPT_FRESH_CONNECT, 1L);
 		SET(transfer, CURLOPT_FORBID_REUSE, 1L);
 	}
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Giving up must not wait for a name server. */
-	curl_easy_setopt(transfer->curl, CURLOPT_QUICK_EXIT, 1L);
+	libcurl_set(transfer->curl, CURLOPT_QUICK_EXIT, 1L);
 #endif
 }
 
@@ -248,7 +235,7 @@ int transfer_new(const struct backend_settings *settings, const struct request *
 	uint64_t timeout_ms = howmany(settings->timeout_ns ?: DEFAULT_TIMEOUT_NS, MILLISECOND_NS);
 
 	if (transfer)
-		transfer->curl = curl_easy_init();
+		transfer->curl = libcurl.easy_init();
 	if (!transfer || !transfer->curl)
 		return problem_set(problem, -ENOMEM, "%m");
 	transfer->is_grpc = backend_uses_grpc(settings);
@@ -276,7 +263,7 @@ int transfer_new(const struct backend_settings *settings, const struct request *
 	SET(transfer, CURLOPT_ERRORBUFFER, transfer->error);
 	if (transfer->setup != CURLE_OK || transfer->secrets.failed)
 		return problem_set(problem, -EOPNOTSUPP, "libcurl cannot make this request: %s",
-				   curl_easy_strerror(transfer->setup ?: CURLE_OUT_OF_MEMORY));
+				   libcurl.easy_strerror(transfer->setup ?: CURLE_OUT_OF_MEMORY));
 	*out = TAKE_PTR(transfer);
 	return 0;
 }
@@ -285,8 +272,8 @@ void transfer_free(struct transfer *transfer)
 {
 	if (!transfer)
 		return;
-	curl_easy_cleanup(transfer->curl);
-	curl_slist_free_all(transfer->headers);
+	libcurl.easy_cleanup(transfer->curl);
+	libcurl.slist_free_all(transfer->headers);
 	buffer_clear(&transfer->secrets);
 	buffer_clear(&transfer->body);
 	for (size_t i = 0; i < KEPT_COUNT; i++)
@@ -330,9 +317,9 @@ void transfer_judge(struct transfer *transfer, CURLcode result, struct verdict *
 	};
 	curl_off_t wait_s = 0;
 
-	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &answer.http_status);
-	curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_TYPE, &answer.content_type);
-	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &wait_s);
+	libcurl.easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &answer.http_status);
+	libcurl.easy_getinfo(transfer->curl, CURLINFO_CONTENT_TYPE, &answer.content_type);
+	libcurl.easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &wait_s);
 	*verdict = (struct verdict){ .outcome = OUTCOME_TRY_LATER };
 	if (wait_s > 0)
 		verdict->wait_ns = MIN(wait_s, UINT32_MAX) * SECOND_NS;
@@ -341,7 +328,8 @@ void transfer_judge(struct transfer *transfer, CURLcode result, struct verdict *
 	    (transfer->is_grpc ? answer.grpc_status != NULL : answer.http_status >= 200)) {
 		answer_judge(&answer, verdict);
 	} else {
-		const char *cause = *transfer->error ? transfer->error : curl_easy_strerror(result);
+		const char *cause =
+			*transfer->error ? transfer->error : libcurl.easy_strerror(result);
 
 		text_add_printable(&verdict->reason, cause, strlen(cause));
 		buffer_add_text(&verdict->reason, remedy_for(transfer, result));

@@ -1,16 +1,16 @@
 /* One attempt at one request, as a libcurl handle for the caller to run. */
 #pragma once
 
-#include <curl/curl.h>
-
+#include "base/libcurl.h"
 #include "export/answer.h"
 #include "export/backend.h"
 
 struct transfer;
 
-/* Once before any transfer; safe to repeat. */
-int transfer_prepare_library(void);
-/* Reads the credentials anew. The request outlives the transfer; the settings need not. */
+/*
+ * After libcurl_start(). Reads the credentials anew. The request outlives the transfer; the
+ * settings need not.
+ */
 int transfer_new(const struct backend_settings *settings, const struct request *request,
 		 struct transfer **out, struct problem *problem);
 void transfer_free(struct transfer *transfer);

@@ -3,6 +3,7 @@ sources += files(
   'caller.c',
   'client.c',
   'connections.c',
+  'libmhd.c',
   'listener.c',
   'metrics.c',
   'order.c',

@@ -16,7 +16,8 @@
 
 const char *request_argument(const struct request *request, const char *name)
 {
-	const char *value = MHD_lookup_connection_value(request->http, MHD_GET_ARGUMENT_KIND, name);
+	const char *value =
+		libmhd.lookup_connection_value(request->http, MHD_GET_ARGUMENT_KIND, name);
 
 	return value && *value ? value : NULL;
 }
@@ -44,8 +45,8 @@ static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char
 int request_arguments(struct request *request, const char *name, struct request_values *values)
 {
 	values->count = 0;
-	MHD_get_connection_values(request->http, MHD_GET_ARGUMENT_KIND, gather,
-				  &(struct gathering){ name, values });
+	libmhd.get_connection_values(request->http, MHD_GET_ARGUMENT_KIND, gather,
+				     &(struct gathering){ name, values });
 	if (values->count <= REQUEST_MAX_VALUES)
 		return 0;
 	values->count = 0;
@@ -113,7 +114,7 @@ void request_allow(struct request *request, uint64_t time_ns)
 {
 	struct service *service = request->service;
 
-	MHD_set_connection_option(request->http, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+	libmhd.set_connection_option(request->http, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
 	connections_allow(request->on_socket ? &service->local : &service->tcp, request->connection,
 			  time_ns);
 }
@@ -154,18 +155,18 @@ int request_reply(struct request *request, unsigned status, const char *type,
 	if (!response)
 		return problem_set(&request->problem, -ENOMEM, "%m");
 	for (size_t i = 0; i < ARRAY_SIZE(headers); i++)
-		MHD_add_response_header(response, headers[i][0], headers[i][1]);
-	MHD_add_response_header(response, "Content-Type", type);
+		libmhd.add_response_header(response, headers[i][0], headers[i][1]);
+	libmhd.add_response_header(response, "Content-Type", type);
 	if (status == MHD_HTTP_UNAUTHORIZED)
-		MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+		libmhd.add_response_header(response, "WWW-Authenticate", "Bearer");
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, "Allow", "GET, HEAD");
+		libmhd.add_response_header(response, "Allow", "GET, HEAD");
 	if (status == MHD_HTTP_TOO_MANY_REQUESTS)
-		MHD_add_response_header(response, "Retry-After", "10");
+		libmhd.add_response_header(response, "Retry-After", "10");
 
-	enum MHD_Result queued = MHD_queue_response(request->http, status, response);
+	enum MHD_Result queued = libmhd.queue_response(request->http, status, response);
 
-	MHD_destroy_response(response);
+	libmhd.destroy_response(response);
 	return queued == MHD_YES ? 0 : problem_set(&request->problem, -EPIPE, "%m");
 }
 
@@ -174,8 +175,8 @@ int request_reply_bytes(struct request *request, unsigned status, const char *ty
 {
 	struct MHD_Response *response =
 		body->failed ? NULL
-			     : MHD_create_response_from_buffer(body->size, body->data,
-							       MHD_RESPMEM_MUST_FREE);
+			     : libmhd.create_response_from_buffer(body->size, body->data,
+								  MHD_RESPMEM_MUST_FREE);
 
 	request_release_if_small(request, body->size);
 	if (response)

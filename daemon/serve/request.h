@@ -1,12 +1,11 @@
 /* One request: what a route can ask about it, and how it answers. */
 #pragma once
 
-#include <microhttpd.h>
-
 #include "format/format.h"
 #include "serve/admission.h"
 #include "serve/connections.h"
 #include "serve/host.h"
+#include "serve/libmhd.h"
 #include "serve/token.h"
 
 #define REQUEST_MAX_VALUES 32

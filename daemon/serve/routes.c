@@ -116,7 +116,7 @@ static const struct route routes[] = {
 
 static const char *header(const struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(request->http, MHD_HEADER_KIND, name) ?: "";
+	return libmhd.lookup_connection_value(request->http, MHD_HEADER_KIND, name) ?: "";
 }
 
 /* A foreign site can point a name of its own at this host, but not an address or localhost. */

@@ -47,7 +47,7 @@ static void on_connection(void *context, struct MHD_Connection *http, void **slo
 	if (!request)
 		return;
 
-	int fd = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	int fd = libmhd.get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
 	*request = (struct request){ listener->service, http, .on_socket = listener->is_socket };
 	if (listener->is_socket)
@@ -61,7 +61,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *http, co
 				  size_t *upload_size, void **slot)
 {
 	struct request *request =
-		MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+		libmhd.get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+			->socket_context;
 
 	if (!request || !request->connection || *slot)
 		return MHD_NO;
@@ -85,7 +86,7 @@ static int start_listener(struct listener *listener, struct problem *problem)
 {
 	if (listener->fd < 0)
 		return 0;
-	listener->daemon = MHD_start_daemon(
+	listener->daemon = libmhd.start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
 		NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, listener->fd,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener, MHD_OPTION_NOTIFY_COMPLETED,
@@ -152,6 +153,8 @@ int server_new(const struct settings *settings, struct server **out, struct prob
 			     ? 0
 			     : problem_set(problem, -errno, "cannot start the HTTP server: %m");
 
+	if (result == 0 && (settings->http.listen || settings->socket.path))
+		result = libmhd_load(problem);
 	if (result == 0 && settings->http.listen)
 		result = open_tcp(server, settings, problem);
 	if (result == 0 && settings->socket.path) {
@@ -208,7 +211,7 @@ static void stop_listener(struct listener *listener)
 	       monotonic_ns() < deadline)
 		nanosleep(&step, NULL);
 	if (listener->daemon)
-		MHD_stop_daemon(listener->daemon);
+		libmhd.stop_daemon(listener->daemon);
 	close_fd(&listener->fd);
 }
 

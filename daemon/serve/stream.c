@@ -133,7 +133,7 @@ int route_stream(struct request *request)
 		return result;
 	close_frame(&stream->frames, open_frame(&stream->frames), STREAM_STARTED);
 
-	struct MHD_Response *response = MHD_create_response_from_callback(
+	struct MHD_Response *response = libmhd.create_response_from_callback(
 		MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, stream, stream_free);
 
 	if (response)

@@ -1,6 +1,5 @@
 #include "workload/pod_watch.h"
 
-#include <curl/curl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -9,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/libcurl.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -55,8 +55,8 @@ struct request {
 
 static void request_clear(struct request *request)
 {
-	curl_easy_cleanup(request->curl);
-	curl_slist_free_all(request->headers);
+	libcurl.easy_cleanup(request->curl);
+	libcurl.slist_free_all(request->headers);
 	buffer_clear(&request->url);
 	buffer_clear(&request->body);
 }
@@ -72,7 +72,7 @@ static long status_of(const struct request *request)
 {
 	long status = 0;
 
-	curl_easy_getinfo(request->curl, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.easy_getinfo(request->curl, CURLINFO_RESPONSE_CODE, &status);
 	return status;
 }
 
@@ -117,13 +117,13 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
 
 static void add_parameter(struct request *request, const char *key, const char *value)
 {
-	char *escaped = curl_easy_escape(request->curl, value, 0);
+	char *escaped = libcurl.easy_escape(request->curl, value, 0);
 
 	if (escaped)
 		buffer_printf(&request->url, "%s%s", key, escaped);
 	else
 		request->url.failed = true;
-	curl_free(escaped);
+	libcurl.free(escaped);
 }
 
 /* The token is read for each request, since the kubelet replaces it; it never goes in the clear. */
@@ -136,36 +136,36 @@ static void add_credentials(struct request *request)
 		return;
 	snprintf(path, sizeof(path), "%s/ca.crt", request->watch->directory);
 	if (access(path, R_OK) == 0) {
-		curl_easy_setopt(request->curl, CURLOPT_CAINFO, path);
-		curl_easy_setopt(request->curl, CURLOPT_CAPATH, NULL);
+		libcurl_set(request->curl, CURLOPT_CAINFO, path);
+		libcurl_set(request->curl, CURLOPT_CAPATH, NULL);
 	}
 	snprintf(path, sizeof(path), "%s/token", request->watch->directory);
 	buffer_add_text(&header, "Authorization: Bearer ");
 	if (file_read(path, MAX_TOKEN_BYTES, &header) < 0 || header.failed)
 		return;
 	buffer_truncate(&header, strcspn(buffer_text(&header), "\r\n"));
-	request->headers = curl_slist_append(NULL, buffer_text(&header));
-	curl_easy_setopt(request->curl, CURLOPT_HTTPHEADER, request->headers);
+	request->headers = libcurl.slist_append(NULL, buffer_text(&header));
+	libcurl_set(request->curl, CURLOPT_HTTPHEADER, request->headers);
 }
 
 static int request_open(struct request *request, long seconds)
 {
-	CURL *curl = request->curl = curl_easy_init();
+	CURL *curl = request->curl = libcurl.easy_init();
 
 	if (!curl)
 		return problem_set(&request->watch->problem, -ENOMEM, "%m");
-	curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* one in the environment is for the backends */
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "hostprof/" HOSTPROF_VERSION);
-	curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT, seconds);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, request->message);
-	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-	curl_easy_setopt(curl, CURLOPT_HEADERDATA, request);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, request);
+	libcurl_set(curl, CURLOPT_PROXY, ""); /* one in the environment is for the backends */
+	libcurl_set(curl, CURLOPT_NOSIGNAL, 1L);
+	libcurl_set(curl, CURLOPT_USERAGENT, "hostprof/" HOSTPROF_VERSION);
+	libcurl_set(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+	libcurl_set(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	libcurl_set(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	libcurl_set(curl, CURLOPT_TIMEOUT, seconds);
+	libcurl_set(curl, CURLOPT_ERRORBUFFER, request->message);
+	libcurl_set(curl, CURLOPT_HEADERFUNCTION, on_header);
+	libcurl_set(curl, CURLOPT_HEADERDATA, request);
+	libcurl_set(curl, CURLOPT_WRITEFUNCTION, on_body);
+	libcurl_set(curl, CURLOPT_WRITEDATA, request);
 	add_credentials(request);
 	buffer_printf(&request->url, "%s/api/v1/pods", request->watch->url);
 	add_parameter(request, "?fieldSelector=spec.nodeName%3D", request->watch->node);
@@ -179,17 +179,17 @@ static CURLcode transfer(struct request *request)
 	int running, left;
 
 	if (request->url.failed ||
-	    curl_easy_setopt(request->curl, CURLOPT_URL, buffer_text(&request->url)) ||
-	    curl_multi_add_handle(watch->multi, request->curl))
+	    libcurl_set(request->curl, CURLOPT_URL, buffer_text(&request->url)) ||
+	    libcurl.multi_add_handle(watch->multi, request->curl))
 		return CURLE_OUT_OF_MEMORY;
-	while (!watch->stopping && !curl_multi_perform(watch->multi, &running) && running)
-		curl_multi_poll(watch->multi, NULL, 0, LAST_PAUSE_MS, NULL);
+	while (!watch->stopping && !libcurl.multi_perform(watch->multi, &running) && running)
+		libcurl.multi_poll(watch->multi, NULL, 0, LAST_PAUSE_MS, NULL);
 
-	const CURLMsg *message = curl_multi_info_read(watch->multi, &left);
+	const CURLMsg *message = libcurl.multi_info_read(watch->multi, &left);
 
 	if (message)
 		result = message->data.result;
-	curl_multi_remove_handle(watch->multi, request->curl);
+	libcurl.multi_remove_handle(watch->multi, request->curl);
 	return result;
 }
 
@@ -219,7 +219,7 @@ static int request_run(struct request *request)
 	if (result)
 		return problem_set(problem, -EIO, "%s",
 				   request->message[0] ? request->message
-						       : curl_easy_strerror(result));
+						       : libcurl.easy_strerror(result));
 	return 0;
 }
 
@@ -327,8 +327,8 @@ static void *run(void *context)
 		if (monotonic_ns() - start_ns > LAST_PAUSE_MS * MILLISECOND_NS)
 			pause_ms = FIRST_PAUSE_MS;
 		if (!watch->stopping)
-			curl_multi_poll(watch->multi, NULL, 0,
-					(int)(pause_ms / 2 + jitter(pause_ms / 2)), NULL);
+			libcurl.multi_poll(watch->multi, NULL, 0,
+					   (int)(pause_ms / 2 + jitter(pause_ms / 2)), NULL);
 		pause_ms = MIN(2 * pause_ms, LAST_PAUSE_MS);
 	}
 	return NULL;
@@ -363,12 +363,11 @@ int pod_watch_start(const struct workloads_options *options, struct catalog *cat
 		return -ENOMEM;
 	pthread_mutex_init(&watch->lock, NULL);
 	pthread_cond_init(&watch->tried, NULL);
-	curl_global_init(CURL_GLOBAL_DEFAULT);
 	watch->reader = (struct pod_reader){ .catalog = catalog, .label_keys = watch->label_keys };
 	watch->url = strdup(options->api_url);
 	watch->node = strdup(options->node_name);
 	watch->directory = strdup(options->service_account_directory);
-	watch->multi = curl_multi_init();
+	watch->multi = libcurl.multi_init();
 	if (!watch->url || !watch->node || !watch->directory || !watch->multi)
 		return -ENOMEM;
 	if (text_ends_with(watch->url, "/"))
@@ -393,10 +392,10 @@ void pod_watch_stop(struct pod_watch *watch)
 		return;
 	if (watch->started) {
 		watch->stopping = true;
-		curl_multi_wakeup(watch->multi);
+		libcurl.multi_wakeup(watch->multi);
 		pthread_join(watch->thread, NULL);
 	}
-	curl_multi_cleanup(watch->multi);
+	libcurl.multi_cleanup(watch->multi);
 	for (char **key = watch->label_keys; *key; key++)
 		free(*key);
 	free(watch->url);

@@ -6,7 +6,10 @@
 
 struct pod_watch;
 
-/* No text in the options is empty. Waits a few seconds at most for the first list. */
+/*
+ * After libcurl_start(). No text in the options is empty. Waits a few seconds at most for the first
+ * list.
+ */
 int pod_watch_start(const struct workloads_options *options, struct catalog *catalog,
 		    struct pod_watch **out);
 void pod_watch_stop(struct pod_watch *watch);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/utsname.h>
 
+#include "base/libcurl.h"
 #include "base/text.h"
 #include "workload/file_names.h"
 #include "workload/pod_watch.h"
@@ -77,8 +78,11 @@ int workloads_new(const struct workloads_options *given, struct workloads **out,
 	options.docker_directory = either(given->docker_directory, "/var/lib/docker");
 	options.podman_directory = either(given->podman_directory, "/var/lib/containers/storage");
 
+	bool asks_api = options.kubernetes != KUBERNETES_OFF && options.api_url;
 	int error = check_options(&options, problem);
 
+	if (!error && asks_api)
+		error = libcurl_start(problem);
 	if (error)
 		return error;
 
@@ -90,7 +94,7 @@ int workloads_new(const struct workloads_options *given, struct workloads **out,
 	workloads->kubernetes = options.kubernetes != KUBERNETES_OFF;
 	workloads->opt_in = options.opt_in;
 	error = file_names_start(&options, workloads->catalog, &workloads->files);
-	if (!error && workloads->kubernetes && options.api_url)
+	if (!error && asks_api)
 		error = pod_watch_start(&options, workloads->catalog, &workloads->watch);
 	if (error)
 		return problem_set(problem, error, "cannot follow workloads' names: %m");

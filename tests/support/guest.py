@@ -19,6 +19,8 @@ from support.sysroot import TRIPLETS, find, hostprof_for, install, install_libra
 
 # The rest are BusyBox's, whose versions of these lack options that the tests use.
 SYSTEM_PROGRAMS = {"sh": "dash", "setpriv": "setpriv", "unshare": "unshare", "prlimit": "prlimit"}
+# Libraries that are loaded on need, and so are in no program's list.
+LOADED = ["libcurl.so.4", "libgcc_s.so.1", "libmicrohttpd.so.12"]
 
 
 @dataclass
@@ -44,7 +46,7 @@ def make_root(machine, files, modules, tree):
         "/bin/busybox": find(architecture, "busybox"),
         "/sbin/init": SCRIPTS / "init",
         "/usr/bin/hostprof": hostprof_for(architecture),
-        f"/lib/{TRIPLETS[architecture]}/libgcc_s.so.1": find(architecture, "libgcc_s.so.1"),
+        **{f"/lib/{TRIPLETS[architecture]}/{name}": find(architecture, name) for name in LOADED},
         **{f"/bin/{name}": find(architecture, real) for name, real in SYSTEM_PROGRAMS.items()},
         **files,
     }

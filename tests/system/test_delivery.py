@@ -185,6 +185,17 @@ def test_requests_shrink_for_a_server_with_a_lower_limit(tmp_path):
         assert all(leaves[name,] == 1 for name in names)
 
 
+def test_a_batch_too_large_to_prepare_at_once_arrives_whole(tmp_path):
+    names = [os.urandom(500).hex() for _ in range(5000)]  # 2.5 MB when compressed
+    with peer("backend") as server:
+        write_backlog(tmp_path, [[Sample(["main", name]) for name in names]], "b")
+        with sending(tmp_path, {"b": backend_at(server)}) as started:
+            assert wait_until_passed(started, "b", 1)["dropped"] == 0
+        leaves = [s["stack"][-1] for p in counted(server) for s in p["samples"] if s["stack"]]
+
+    assert Counter(leaf for leaf in leaves if len(leaf) == 1000) == Counter(names)
+
+
 def test_a_batch_that_breaks_the_server_is_given_up(tmp_path):
     with peer("backend") as server:
         server.order(status=500, message="cannot parse")

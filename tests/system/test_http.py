@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.backlog import sending, write_backlog
+from support.batches import Sample
 from support.daemon import daemon, launcher
 from support.program import wait_for
 from support.tools import build, need
@@ -153,3 +155,13 @@ def test_queries_at_once_take_turns(served):
     with ThreadPoolExecutor(6) as pool:
         totals = pool.map(lambda _: served.get("/v1/profile?format=folded").folded.total, range(6))
     assert set(totals) == {served.report().total}
+
+
+def test_stacks_too_large_to_spell_out_are_thinned_and_keep_their_total(tmp_path):
+    recursion = ["a_long_name_" * 20] * 200
+    samples = [Sample([*recursion, f"leaf{n}"]) for n in range(2000)]  # 96 MB of text
+    write_backlog(tmp_path, [samples])
+    with sending(tmp_path, {}, "--memory-limit", "96MiB") as running:
+        answer = running.get("/v1/profile?format=folded&where=service.name%3Dweb")
+    assert 2**20 < len(answer.body) <= 8 * 2**20
+    assert answer.folded.total == len(samples)
