@@ -32,7 +32,7 @@ static void explain_range(struct report *report, const struct store_scan_result 
 {
 	struct buffer *out = &report->empty_reason;
 
-	if (scan->batches)
+	if (scan->batches || out->size)
 		return;
 	if (!scan->newest_ns) {
 		buffer_printf(out, "%s holds no batch yet; `hostprof run` writes one each interval",

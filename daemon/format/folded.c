@@ -156,6 +156,12 @@ static bool read_line(struct profile *profile, char *line, bool is_cpu, struct b
 	return true;
 }
 
+/* A process's name may start with '#' too, and a comment may end in a number. */
+static bool is_plain_comment(const char *line)
+{
+	return *line == '#' && !strchr(line, ';');
+}
+
 int folded_read(const char *text, size_t size, const char *event, struct profile **out,
 		struct problem *problem)
 {
@@ -180,7 +186,7 @@ int folded_read(const char *text, size_t size, const char *event, struct profile
 		while (line.size && isspace(line.data[line.size - 1]))
 			buffer_truncate(&line, line.size - 1);
 		profile->failed |= line.failed;
-		if (line.size &&
+		if (line.size && !is_plain_comment(buffer_text(&line)) &&
 		    !read_line(profile, (char *)line.data, text_equal(event, EVENT_CPU), &stack) &&
 		    line.data[0] != '#')
 			return problem_set(problem, -EBADMSG,

@@ -52,7 +52,6 @@ static const struct format formats[] = {
 		.name = "json",
 		.endings = { ".json" },
 		.media_type = "application/json",
-		.takes_base = true,
 		.write = json_write,
 	},
 	{

@@ -1,5 +1,6 @@
 """`report`, from the store and from files."""
 
+import json
 import time
 
 import pytest
@@ -76,6 +77,17 @@ def test_files_are_merged_and_compared(tmp_path):
     hostprof("report", "a", "-e", "alloc", "-o", "bytes.pprof", cwd=tmp_path)
     result = hostprof("report", "bytes.pprof", "--format", "folded", cwd=tmp_path)
     assert Folded.parse(result.stdout).total == 3
+
+
+def test_json_holds_the_difference_too(tmp_path):
+    (tmp_path / "base").write_text("p;f 2\n")
+    result = hostprof("report", "-", "--base", tmp_path / "base", "--format=json", input="p;f 5\n")
+    assert [sample[-1] for sample in json.loads(result.stdout)["samples"]] == [3]
+
+
+def test_a_comment_that_ends_in_a_number_is_no_stack():
+    result = hostprof("report", "-", "--format=folded", input="# samples: 12345\n#odd;f 5\n")
+    assert result.stdout == "#odd;f 5\n"
 
 
 @pytest.mark.parametrize(
