@@ -35,6 +35,7 @@ enum field_trait {
 	FIELD_DAEMON_ONLY = 1 << 3, /* what the file says of it is for the daemon alone */
 	FIELD_FLAG_CLEARS = 1 << 4, /* its flag, "--no-...", sets it to false */
 	FIELD_IS_WORD = 1 << 5,     /* kept in lower case */
+	FIELD_DOCTOR_TOO = 1 << 6,  /* daemon only, but the doctor needs it to explain the daemon */
 };
 
 struct field {

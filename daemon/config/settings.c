@@ -266,6 +266,12 @@ static const char *flag_value(const struct flags *flags, char letter)
 	return NULL;
 }
 
+static bool file_counts(const struct field *field, enum command_id command)
+{
+	return !(field->traits & FIELD_DAEMON_ONLY) || command == FOR_RUN ||
+	       (command == FOR_DOCTOR && field->traits & FIELD_DOCTOR_TOO);
+}
+
 static int apply_file(struct loader *loader, const char *named)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer text = {};
@@ -286,7 +292,7 @@ static int apply_file(struct loader *loader, const char *named)
 		return problem_set(loader->problem, -ENOMEM, "%m");
 	result = yaml_file_apply(loader->settings, path, text.data, text.size, loader->problem);
 	FIELD_FOR_EACH(field, setting_fields)
-		if (result == 0 && field->traits & FIELD_DAEMON_ONLY && loader->command != FOR_RUN)
+		if (result == 0 && !file_counts(field, loader->command))
 			result = reset(loader, field);
 	return result;
 }

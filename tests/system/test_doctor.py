@@ -179,6 +179,14 @@ def test_an_idle_process_and_the_rule_that_excludes_it_are_named(tmp_path):
     assert result.returncode == 1
 
 
+def test_a_process_outside_the_daemons_selection_is_told_so(tmp_path):
+    settings = tmp_path / "settings.yaml"
+    settings.write_text("select: {units: [another]}")
+    with running("sleep", 600) as process:
+        result = examine(started(process, "sleep"), "-c", settings)
+    assert "not among those under `select`" in checks(result.stdout, "warning", "rules")[0]["text"]
+
+
 def test_a_process_that_is_missing_or_another_users_is_named():
     with subprocess.Popen("true") as gone:
         pass
