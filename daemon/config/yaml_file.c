@@ -9,6 +9,7 @@
 #include "config/nearest.h"
 #include "config/table.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define DEEPEST_NESTING 8
 #define MOST_ALIASES 32 /* and as many anchors, which libyaml looks up one by one */
 
@@ -308,6 +309,14 @@ static int read_record(const struct walk *walk, const struct field *table, void 
 	return result;
 }
 
+static bool has_no_break_space(const char *text, size_t size, size_t line)
+{
+	for (size_t i = 0, at = 0; i + 1 < size && at <= line; at += text[i++] == '\n')
+		if (at == line && memcmp(text + i, NO_BREAK_SPACE, 2) == 0)
+			return true;
+	return false;
+}
+
 static int refuse_syntax(const struct walk *walk, const yaml_parser_t *parser, const char *text,
 			 size_t size)
 {
@@ -318,6 +327,11 @@ static int refuse_syntax(const struct walk *walk, const yaml_parser_t *parser, c
 			mark.line += text[i] == '\n';
 		return refuse(walk, mark, "%s; save the file as UTF-8 text", parser->problem);
 	}
+	/* Copied from a web page, it hides the colon before it, which is missed only lines later.
+	 */
+	if (parser->context && has_no_break_space(text, size, parser->context_mark.line))
+		return refuse(walk, parser->context_mark,
+			      "this is not YAML: replace its no-break spaces with plain ones");
 	return refuse(
 		walk, mark,
 		"this is not YAML: %s; indent with spaces, and quote values that hold *, : or #",

@@ -37,9 +37,9 @@ static const char *url_in_cluster(const char *account_directory, char url[MAX_UR
 	return url;
 }
 
-static int check_options(const struct workloads_options *options, struct problem *problem)
+int workloads_check_options(const struct workloads_options *options, struct problem *problem)
 {
-	const char *url = options->api_url;
+	const char *url = either(options->api_url, NULL);
 
 	if (options->pod_label_count > WORKLOADS_MAX_POD_LABELS)
 		return problem_set(problem, -EINVAL,
@@ -52,7 +52,12 @@ static int check_options(const struct workloads_options *options, struct problem
 		return problem_set(
 			problem, -EINVAL,
 			"kubernetes.opt_in needs pods' annotations, but kubernetes.mode is off");
-	if (!url && (options->kubernetes == KUBERNETES_ON || options->opt_in))
+	return 0;
+}
+
+static int check_api_is_known(const struct workloads_options *options, struct problem *problem)
+{
+	if (!options->api_url && (options->kubernetes == KUBERNETES_ON || options->opt_in))
 		return problem_set(
 			problem, -EINVAL,
 			"%s needs the Kubernetes API, and none is known: run in a pod with a "
@@ -79,7 +84,8 @@ int workloads_new(const struct workloads_options *given, struct workloads **out,
 	options.podman_directory = either(given->podman_directory, "/var/lib/containers/storage");
 
 	bool asks_api = options.kubernetes != KUBERNETES_OFF && options.api_url;
-	int error = check_options(&options, problem);
+	int error =
+		workloads_check_options(&options, problem) ?: check_api_is_known(&options, problem);
 
 	if (!error && asks_api)
 		error = libcurl_start(problem);

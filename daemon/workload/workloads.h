@@ -49,6 +49,8 @@ struct workloads_options {
 
 struct workloads;
 
+/* -EINVAL for options that are wrong on any host. */
+int workloads_check_options(const struct workloads_options *options, struct problem *problem);
 /* Starts a thread, and waits a few seconds at most for the pods. -EINVAL means bad settings. */
 int workloads_new(const struct workloads_options *given, struct workloads **out,
 		  struct problem *problem);

@@ -122,6 +122,7 @@ REFUSED = {
     "documents": ("frequency: 1\n---\nfrequency: 2", ":3: a second document starts"),
     "bomb": (BOMB, "more than 32 aliases"),
     "cycle": ("store: &s {max_age: *s}", ":1: store.max_age takes a single value"),
+    "no-break space": ("interval: 1s\nfrequency:\u00a05\nbtf: x\n", ":2: this is not YAML: replace"),
     "deep": ("[" * 500_000, ":1: nested more than 8 deep"),
     "large": ("#" * (2**20 + 1), "too large"),
 }
@@ -133,6 +134,23 @@ def test_a_bad_file_is_refused_with_its_line_and_the_remedy(config, case):
     result = config("check", content, check=False)
     assert result.returncode == 2
     assert "settings.yaml" in result.stderr and message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("events: [cpu, cpus]", 'there is no event "cpus"'),
+        ("kubernetes: {api_url: 'api:6443'}", "must start with https://"),
+        ("kubernetes: {mode: off, opt_in: true}", "kubernetes.mode is off"),
+    ],
+)
+def test_check_refuses_what_run_would(config, content, message):
+    result = config("check", content, check=False)
+    assert result.returncode == 2 and message in result.stderr
+
+
+def test_a_clusters_settings_can_be_checked_outside_it(config):
+    config("check", "kubernetes: {mode: on, opt_in: true}")
 
 
 def test_a_misspelled_variable_is_refused_and_those_of_a_service_are_not(config):
