@@ -45,7 +45,7 @@ store:
   max_size: 1GiB                # the oldest batches go first; 0 is no limit
   max_age: 7d
 
-# Any number, of the types otlp, pyroscope, parca and datadog.
+# Up to 16, of the types otlp, pyroscope, parca and datadog.
 backends:
 #  - type: otlp
 #    url: https://collector.example.com:4317
@@ -71,13 +71,14 @@ socket:
   max_duration: 5m
 
 kubernetes:  # (restart)
-  mode: auto     # on makes it an error when the API server cannot be asked; or off
+  mode: auto     # on makes it an error when no API server is known; or off
   node_name: ""  # by default $NODE_NAME, or the host's name
   api_url: ""    # by default the one that a pod is given
   service_account_directory: /var/run/secrets/kubernetes.io/serviceaccount
   log_directory: /var/log
   pod_labels: []  # keys of the pod labels to put on samples
   opt_in: false   # profile only pods that are annotated hostprof/profile: "true"
+  skip_unknown: false  # leave out a pod until the API has told whether it opts out
 
 docker_directory: /var/lib/docker  # for containers' names (restart)
 

@@ -45,6 +45,7 @@ static int start_workloads(struct engine *engine, const struct settings *setting
 		.pod_labels = text_list_items(&settings->kubernetes.pod_labels),
 		.pod_label_count = settings->kubernetes.pod_labels.count,
 		.opt_in = settings->kubernetes.opt_in,
+		.skip_unknown = settings->kubernetes.skip_unknown,
 	};
 	int result = workloads_new(&options, &engine->workloads, problem);
 

@@ -12,6 +12,7 @@ static int check_parts(const struct settings *settings, struct problem *problem)
 		.api_url = settings->kubernetes.api_url,
 		.pod_label_count = settings->kubernetes.pod_labels.count,
 		.opt_in = settings->kubernetes.opt_in,
+		.skip_unknown = settings->kubernetes.skip_unknown,
 	};
 	struct source_plan plans[MAX_SOURCES_PER_EVENT];
 

@@ -144,6 +144,14 @@ static void report_labels(const struct patient *patient, const struct labels *la
 	finding_report(patient->sink, "labels", VERDICT_OK, NULL, "%s", buffer_text(&text));
 }
 
+static const char *why_pod_is_out(const struct settings *settings)
+{
+	if (settings->kubernetes.opt_in)
+		return "not opted in";
+	return settings->kubernetes.skip_unknown ? "opted out, or is unknown to the API"
+						 : "opted out";
+}
+
 static void check_rules(struct patient *patient, struct engine *engine,
 			const struct settings *settings)
 {
@@ -176,7 +184,7 @@ static void check_rules(struct patient *patient, struct engine *engine,
 	if (!allowed)
 		finding_report(patient->sink, "rules", VERDICT_FAILED, NULL,
 			       "its pod has %s; annotate it " ANNOTATION_PROFILE "=true",
-			       settings->kubernetes.opt_in ? "not opted in" : "opted out");
+			       why_pod_is_out(settings));
 	else if (!included && rule)
 		finding_report(patient->sink, "rules", VERDICT_FAILED, NULL,
 			       "the rule on line %u of %s excludes it", rule->line, settings->file);

@@ -76,7 +76,7 @@ struct settings {
 		int mode; /* enum kubernetes_mode */
 		char *node_name, *api_url, *service_account_directory, *log_directory;
 		struct text_list pod_labels;
-		bool opt_in;
+		bool opt_in, skip_unknown;
 	} kubernetes;
 	char *docker_directory;
 	struct {

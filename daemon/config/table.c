@@ -200,6 +200,9 @@ const struct field setting_fields[] = {
 	  "pod labels to put on samples", .commands = FOR_PROBES, .traits = FIELD_NEEDS_RESTART },
 	{ "kubernetes.opt_in", FIELD_BOOL, AT(kubernetes.opt_in), "profile only annotated pods",
 	  .commands = FOR_PROBES, .traits = FIELD_NEEDS_RESTART },
+	{ "kubernetes.skip_unknown", FIELD_BOOL, AT(kubernetes.skip_unknown),
+	  "leave out pods until the API has described them",
+	  .commands = FOR_PROBES, .traits = FIELD_NEEDS_RESTART },
 	{ "docker_directory", FIELD_TEXT, AT(docker_directory), "where Docker keeps containers' names",
 	  .commands = FOR_PROBES, "/var/lib/docker", .traits = FIELD_NEEDS_RESTART },
 

@@ -202,8 +202,12 @@ struct catalog_answer catalog_describe(struct catalog *catalog, const struct cgr
 		/* A very deep path may have lost its pod's part. */
 		if (container && !pod_uid[0])
 			pod_uid = container->identity.pod_uid;
+
+		const struct entry *pod = find(&catalog->entries[source], pod_uid);
+
 		describe(container, labels, &answer);
-		describe(find(&catalog->entries[source], pod_uid), labels, &answer);
+		describe(pod, labels, &answer);
+		answer.annotations_known |= pod && source == SOURCE_API;
 	}
 	answer.in_pod = pod_uid[0];
 	pthread_mutex_unlock(&catalog->lock);

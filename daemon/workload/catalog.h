@@ -56,6 +56,7 @@ void catalog_sweep(struct catalog *catalog, enum catalog_source source);
 
 struct catalog_answer {
 	bool known, in_pod;
+	bool annotations_known; /* the API has described the pod */
 	enum pod_choice choice;
 };
 

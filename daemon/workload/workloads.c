@@ -15,7 +15,7 @@ struct workloads {
 	struct file_names *files;
 	struct pod_watch *watch; /* NULL when the API is not asked */
 	char node[256];
-	bool kubernetes, opt_in;
+	bool kubernetes, opt_in, skip_unknown;
 };
 
 static const char *either(const char *given, const char *otherwise)
@@ -37,6 +37,16 @@ static const char *url_in_cluster(const char *account_directory, char url[MAX_UR
 	return url;
 }
 
+/* The setting that cannot do without the API, or NULL. */
+static const char *api_needed_by(const struct workloads_options *options)
+{
+	if (options->opt_in)
+		return "kubernetes.opt_in";
+	if (options->skip_unknown)
+		return "kubernetes.skip_unknown";
+	return options->kubernetes == KUBERNETES_ON ? "kubernetes.mode on" : NULL;
+}
+
 int workloads_check_options(const struct workloads_options *options, struct problem *problem)
 {
 	const char *url = either(options->api_url, NULL);
@@ -48,21 +58,21 @@ int workloads_check_options(const struct workloads_options *options, struct prob
 	if (url && !text_after(url, "https://") && !text_after(url, "http://"))
 		return problem_set(problem, -EINVAL,
 				   "kubernetes.api_url must start with https:// or http://");
-	if (options->opt_in && options->kubernetes == KUBERNETES_OFF)
-		return problem_set(
-			problem, -EINVAL,
-			"kubernetes.opt_in needs pods' annotations, but kubernetes.mode is off");
+	if (api_needed_by(options) && options->kubernetes == KUBERNETES_OFF)
+		return problem_set(problem, -EINVAL,
+				   "%s needs pods' annotations, but kubernetes.mode is off",
+				   api_needed_by(options));
 	return 0;
 }
 
 static int check_api_is_known(const struct workloads_options *options, struct problem *problem)
 {
-	if (!options->api_url && (options->kubernetes == KUBERNETES_ON || options->opt_in))
+	if (!options->api_url && api_needed_by(options))
 		return problem_set(
 			problem, -EINVAL,
 			"%s needs the Kubernetes API, and none is known: run in a pod with a "
 			"service account's token, or set kubernetes.api_url",
-			options->opt_in ? "kubernetes.opt_in" : "kubernetes.mode on");
+			api_needed_by(options));
 	return 0;
 }
 
@@ -99,6 +109,7 @@ int workloads_new(const struct workloads_options *given, struct workloads **out,
 	text_copy(workloads->node, sizeof(workloads->node), options.node_name);
 	workloads->kubernetes = options.kubernetes != KUBERNETES_OFF;
 	workloads->opt_in = options.opt_in;
+	workloads->skip_unknown = options.skip_unknown;
 	error = file_names_start(&options, workloads->catalog, &workloads->files);
 	if (!error && asks_api)
 		error = pod_watch_start(&options, workloads->catalog, &workloads->watch);
@@ -159,6 +170,8 @@ bool workloads_label(void *context, const struct process_facts *facts, struct la
 		labels_set(labels, LABEL_NODE, workloads->node);
 	labels_set(labels, LABEL_HOST, workloads->node);
 	name_service(&path, facts, labels);
+	if (answer.in_pod && workloads->skip_unknown && !answer.annotations_known)
+		return false;
 	if (answer.in_pod && workloads->opt_in)
 		return answer.choice == CHOICE_IN;
 	return answer.choice != CHOICE_OUT;

@@ -44,7 +44,8 @@ struct workloads_options {
 	const char *podman_directory;          /* /var/lib/containers/storage, likewise */
 	const char *const *pod_labels;         /* keys of the pod labels to put on samples */
 	size_t pod_label_count;
-	bool opt_in; /* leave out pods that are not annotated "true" */
+	bool opt_in;       /* leave out pods that are not annotated "true" */
+	bool skip_unknown; /* leave out pods whose annotations the API has not given */
 };
 
 struct workloads;
@@ -60,7 +61,8 @@ DEFINE_CLEANUP(struct workloads, workloads_free)
 
 /*
  * A labeller_function, whose context is the `struct workloads`. It sets service.name, and gives
- * false for a pod that has opted out or not in. Safe from any thread; it does no I/O.
+ * false for a pod that has opted out or that the options leave out. Safe from any thread; it does
+ * no I/O.
  */
 bool workloads_label(void *workloads, const struct process_facts *facts, struct labels *labels);
 

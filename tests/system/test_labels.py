@@ -165,6 +165,17 @@ def test_pods_come_from_every_page_and_choose_by_annotation(top, tmp_path, opt_i
     }
 
 
+@pytest.mark.parametrize("skip, expected", [(False, {"a", "app", "host"}), (True, {"a", "host"})])
+def test_a_pod_that_may_have_opted_out_can_be_left_out(top, tmp_path, skip, expected):
+    described, unknown = Pod("a"), Pod("b", "false")
+    unknown.write_logs(tmp_path)
+    directories = [described.cgroup(top), unknown.cgroup(top), top / "host.service"]
+    with PodApi(tmp_path, [described.json()]) as api:
+        options = [*api.options, "--set", f"kubernetes.log_directory={tmp_path}"]
+        found = record_in(tmp_path, directories, *options, f"--set=kubernetes.skip_unknown={skip}")
+    assert set(found) == expected
+
+
 def test_the_logs_name_a_pod_when_the_api_refuses(top, tmp_path):
     pod = Pod("web-1")
     pod.write_logs(tmp_path)
