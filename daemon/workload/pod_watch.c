@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/url.h"
 #include "workload/pod_json.h"
 
 #define PAGE_PODS 100
@@ -28,6 +29,7 @@
 
 struct pod_watch {
 	char *url, *node, *directory;
+	struct buffer shown_url;
 	char *label_keys[WORKLOADS_MAX_POD_LABELS + 1];
 	CURLM *multi;
 	pthread_t thread;
@@ -296,8 +298,8 @@ static void report(struct pod_watch *watch, int error, bool listed)
 		news = !status->last_error[0];
 		status->errors++;
 		snprintf(status->last_error, sizeof(status->last_error),
-			 "cannot get pods from the Kubernetes API at %s: %s", watch->url,
-			 watch->problem.text);
+			 "cannot get pods from the Kubernetes API at %s: %s",
+			 buffer_text(&watch->shown_url), watch->problem.text);
 	}
 	if (news)
 		log_warning("%s. Until it answers, new pods get only the names of their logs, and "
@@ -345,7 +347,8 @@ static void wait_for_first_list(struct pod_watch *watch)
 			continue;
 		watch->status.errors++;
 		snprintf(watch->status.last_error, sizeof(watch->status.last_error),
-			 "the Kubernetes API at %s has not answered yet", watch->url);
+			 "the Kubernetes API at %s has not answered yet",
+			 buffer_text(&watch->shown_url));
 		log_warning("%s; until it does, pods' annotations are unknown",
 			    watch->status.last_error);
 	}
@@ -372,6 +375,7 @@ int pod_watch_start(const struct workloads_options *options, struct catalog *cat
 		return -ENOMEM;
 	if (text_ends_with(watch->url, "/"))
 		*strrchr(watch->url, '/') = '\0';
+	url_redact(&watch->shown_url, watch->url);
 	for (size_t i = 0; i < options->pod_label_count; i++)
 		if (!(watch->label_keys[i] = strdup(options->pod_labels[i])))
 			return -ENOMEM;
@@ -399,6 +403,7 @@ void pod_watch_stop(struct pod_watch *watch)
 	for (char **key = watch->label_keys; *key; key++)
 		free(*key);
 	free(watch->url);
+	buffer_clear(&watch->shown_url);
 	free(watch->node);
 	free(watch->directory);
 	free(watch);

@@ -188,6 +188,14 @@ def test_the_logs_name_a_pod_when_the_api_refuses(top, tmp_path):
     assert "ClusterRole that may list and watch pods" in doctor.stdout
 
 
+def test_a_password_in_the_apis_url_is_not_logged(tmp_path):
+    with PodApi(tmp_path, []) as api:
+        api.refusals = [("limit", 403)] * 100
+        url = f"--set=kubernetes.api_url=https://me:SECRET@127.0.0.1:{api.server_port}"
+        result = hostprof("record", *api.options, url, "--", "true")
+    assert "cannot get pods" in result.stderr and "SECRET" not in result.stderr
+
+
 def test_the_watch_outlasts_expiry_and_a_new_token(top, tmp_path):
     old, added, missed = [Pod(f"old-{i}") for i in range(3)], Pod("added"), Pod("missed")
     with PodApi(tmp_path, [pod.json() for pod in old]) as api:
