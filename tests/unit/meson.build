@@ -10,6 +10,7 @@ foreach name : [
   'arena',
   'base',
   'compose',
+  'delivery',
   'export',
   'format',
   'select',
