@@ -36,6 +36,13 @@ static __always_inline void count_call(void)
 		scratch->counters.calls++;
 }
 
+static __always_inline struct call *last_call(void)
+{
+	__u32 thread = bpf_get_current_pid_tgid();
+
+	return bpf_map_lookup_elem(&calls, &thread);
+}
+
 static __always_inline __u64 caller_of(const struct saved_registers *registers)
 {
 #ifdef ARCH_X86
@@ -82,7 +89,7 @@ static __always_inline int allocate(const struct saved_registers *registers, __u
 				    __u32 shape, __u64 result_at)
 {
 	__u32 thread = bpf_get_current_pid_tgid();
-	struct call *call = bpf_map_lookup_elem(&calls, &thread);
+	struct call *call = last_call();
 
 	count_call();
 	if (call && is_inside(call, registers)) {
@@ -158,18 +165,15 @@ int on_free(struct saved_registers *registers)
 	return 0;
 }
 
-/* As a return probe, or as a plain one on the instruction after a call of `new`. */
-SEC("uprobe")
-int on_return(struct saved_registers *registers)
+static __always_inline int end_call(const struct saved_registers *registers)
 {
-	__u64 id = bpf_get_current_pid_tgid();
-	__u32 thread = id, nothing = 0;
-	struct call *call = bpf_map_lookup_elem(&calls, &thread);
+	struct call *call = last_call();
+	__u32 nothing = 0;
 
 	count_call();
 	if (!call || SAVED_SP(registers) < call->sp + ARCH_CALL_PUSHES)
 		return 0;
-	struct block block = { SAVED_RESULT(registers), id >> 32 };
+	struct block block = { SAVED_RESULT(registers), bpf_get_current_pid_tgid() >> 32 };
 	int sampled = call->sampled;
 
 	if (call->result_at)
@@ -182,6 +186,30 @@ int on_return(struct saved_registers *registers)
 	else
 		send_memory_record(RECORD_HOLD, block.address, 1);
 	return 0;
+}
+
+/* As a return probe, or as a plain one on the instruction after a call of `new`. */
+SEC("uprobe")
+int on_return(struct saved_registers *registers)
+{
+	return end_call(registers);
+}
+
+/*
+ * Runs at the entry, and at the return too unless the entry gave 1: only sampled calls trap twice.
+ * Wrappers cannot do this, since it is their return that tells which calls lay inside them.
+ */
+SEC("uprobe")
+int on_malloc_session(struct saved_registers *registers)
+{
+	if (bpf_get_func_ip(registers) != SAVED_PC(registers))
+		return end_call(registers);
+	if (allocate(registers, SAVED_ARGUMENT_0(registers), SHAPE_MALLOC, 0))
+		sample_finish();
+
+	const struct call *call = last_call();
+
+	return !call || !call->sampled;
 }
 
 /* Probes are attached by PID, so user space has to hear of each new process and program. */
@@ -215,8 +243,8 @@ int list_processes(struct bpf_iter__task *context)
 
 	if (!task || BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid))
 		return 0;
-	__u64 address =
-		read_kernel_word(&task); /* as a plain number, which a global function takes */
+	/* As a plain number, which a global function takes. */
+	__u64 address = read_kernel_word(&task);
 
 	if (!BPF_CORE_READ(task, mm) || !task_is_selected(address))
 		return 0;

@@ -46,10 +46,26 @@ static const char *const releasers[] = {
 	"_ZdaPvmSt11align_val_t",
 };
 
+_Static_assert(ARRAY_SIZE(allocators) + ARRAY_SIZE(releasers) <= MAX_PROBED_FUNCTIONS, "they fit");
+
 struct function_state {
 	struct prober prober;
 	char file[];
 };
+
+static void follow_releases(struct prober *prober)
+{
+	bool has_sessions = uprobe_best_way() == UPROBE_SESSIONS;
+
+	for (size_t i = 0; i < prober->function_count && has_sessions; i++)
+		if (text_equal(allocators[i].program, "on_malloc"))
+			prober->functions[i] =
+				(struct probed_function){ allocators[i].symbol, "on_malloc_session",
+							  .is_session = true };
+	for (size_t i = 0; i < ARRAY_SIZE(releasers); i++)
+		prober->functions[prober->function_count++] =
+			(struct probed_function){ releasers[i], "on_free" };
+}
 
 static int load_allocations(struct source *source, struct sampler_options *options,
 			    struct problem *problem)
@@ -60,9 +76,8 @@ static int load_allocations(struct source *source, struct sampler_options *optio
 		return problem_set(problem, -ENOMEM, "%m");
 	memcpy(prober->functions, allocators, sizeof(allocators));
 	prober->function_count = ARRAY_SIZE(allocators);
-	for (size_t i = 0; i < ARRAY_SIZE(releasers) && source->follows_releases; i++)
-		prober->functions[prober->function_count++] =
-			(struct probed_function){ releasers[i], "on_free" };
+	if (source->follows_releases)
+		follow_releases(prober);
 	source->period = BYTES_PER_SAMPLE_AT_ONE_HERTZ / source->frequency;
 	options->settings.samples_per_level *= MORE_SAMPLES;
 
@@ -101,18 +116,21 @@ static void forget_block(void *context, uint32_t host_pid, uint64_t address)
 	bpf_map_delete_elem(bpf_map__fd(sampler_map(source->sampler, "blocks")), key);
 }
 
-const struct source_type allocation_source = { load_allocations, start_allocations,
-					       prober_tend,      NULL,
-					       prober_stop,      prober_probe_return,
-					       forget_block };
+const struct source_type allocation_source = {
+	.load = load_allocations,
+	.start = start_allocations,
+	.tend = prober_tend,
+	.stop = prober_stop,
+	.probe_return = prober_probe_return,
+	.forget_block = forget_block,
+};
 
 static int load_function(struct source *source, struct sampler_options *options,
 			 struct problem *problem)
 {
 	const char *argument = source->plan.argument, *colon = strchr(argument, ':');
 	autofree char *file = strndup(argument, colon - argument);
-	/* A relative path is the user's own; a bare name is that of a file which the process maps.
-	 */
+	/* A relative path is the user's own; a bare name is that of a file the process maps. */
 	autofree char *absolute =
 		file && file[0] != '/' && strchr(file, '/') ? realpath(file, NULL) : NULL;
 	size_t size = file ? strlen(absolute ?: file) + 1 : 0;
@@ -145,5 +163,9 @@ static int start_function(struct source *source, struct problem *problem)
 	return r;
 }
 
-const struct source_type function_source = { load_function, start_function, prober_tend, NULL,
-					     prober_stop };
+const struct source_type function_source = {
+	.load = load_function,
+	.start = start_function,
+	.tend = prober_tend,
+	.stop = prober_stop,
+};

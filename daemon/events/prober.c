@@ -7,7 +7,6 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "events/uprobe.h"
 #include "process/access.h"
 #include "process/maps.h"
 
@@ -22,11 +21,13 @@ struct probed_file {
 
 struct probed_process {
 	struct listed_process identity;
-	struct intern
-		examined; /* mappings' files, binaries' numbers and callers: their sizes differ */
+	/* Mappings' files, binaries' numbers and callers: the sizes of their keys differ. */
+	struct intern examined;
 	struct buffer descriptors;
 	bool listed;
 };
+
+static const char *const process_programs[] = { "list_processes", "on_exec", "on_fork", NULL };
 
 int prober_open(struct source *source, struct sampler_options *options, struct problem *problem)
 {
@@ -38,16 +39,14 @@ int prober_open(struct source *source, struct sampler_options *options, struct p
 			"alloc, heap and uprobe events slow down every call that they watch, so "
 			"they need a selection; give -p, --cgroup or -- COMMAND");
 
-	int r = source_open(source, options, allocations_bpf__elf_bytes,
-			    (const char *[]){ "list_processes", "on_exec", "on_fork", NULL },
-			    problem);
+	int r = source_open(source, options, allocations_bpf__elf_bytes, process_programs, problem);
+	enum uprobe_way way = MIN(uprobe_best_way(), UPROBE_LINKS);
 
-	prober->links = uprobe_has_links();
 	for (size_t i = 0; r == 0 && i < prober->function_count; i++)
 		uprobe_prepare(sampler_use(source->sampler, prober->functions[i].program),
-			       prober->links);
+			       prober->functions[i].is_session ? UPROBE_SESSIONS : way);
 	if (r == 0 && source->follows_releases)
-		uprobe_prepare(sampler_use(source->sampler, "on_return"), prober->links);
+		uprobe_prepare(sampler_use(source->sampler, "on_return"), way);
 	return r;
 }
 
@@ -91,7 +90,7 @@ static void attach(struct source *source, struct probed_process *process, const 
 	request->pid = (pid_t)process->identity.pid;
 
 	int r = prober->descriptor_count < MAX_DESCRIPTORS
-			? uprobe_attach(request, prober->links, &process->descriptors)
+			? uprobe_attach(request, &process->descriptors)
 			: -EMFILE;
 
 	prober->descriptor_count += (process->descriptors.size - before) / sizeof(int);
@@ -126,8 +125,7 @@ static void probe_file(struct source *source, struct probed_process *process, st
 					  .offsets = offsets,
 					  .on_return = true };
 
-	/* Returns first, and frees, which stand last: no block is sampled that cannot be followed.
-	 */
+	/* Returns first, then from the end, where frees stand: every sampled block is followed. */
 	for (size_t i = 0; i < prober->function_count && source->follows_releases; i++)
 		if (file->offsets[i] && prober->functions[i].probe_return)
 			offsets[request.count++] = file->offsets[i];
@@ -271,7 +269,7 @@ static void probe_held_process(struct source *source, const char *const *likely)
 int prober_start(struct source *source, const char *const *likely, struct problem *problem)
 {
 	struct prober *prober = source->state;
-	int r = sampler_attach(source->sampler, "list_processes", problem) ?: sampler_attach(source->sampler, "on_exec", problem) ?: sampler_attach(source->sampler, "on_fork", problem);
+	int r = source_attach(source, process_programs, problem);
 
 	if (r < 0)
 		return r;

@@ -3,12 +3,14 @@
 
 #include "base/hashmap.h"
 #include "events/source.h"
+#include "events/uprobe.h"
 
 #define MAX_PROBED_FUNCTIONS 48
 
 struct probed_function {
 	const char *symbol, *program;
-	bool probe_return;
+	bool probe_return; /* with "on_return", if releases are followed */
+	bool is_session;   /* see UPROBE_SESSIONS */
 };
 
 /* The head of a source's state. */
@@ -16,9 +18,8 @@ struct prober {
 	/* A file that lacks the first is left alone. */
 	struct probed_function functions[MAX_PROBED_FUNCTIONS];
 	size_t function_count;
-	const char
-		*only_file; /* a path inside the process's root, or the start of a name; or NULL */
-	bool links;
+	/* A path inside the process's root, or the start of a name; or NULL. */
+	const char *only_file;
 	struct hashmap files, processes;
 	size_t descriptor_count, attached_files;
 	int last_error;

@@ -13,3 +13,12 @@ int source_open(struct source *source, struct sampler_options *options,
 		sampler_use(source->sampler, *programs);
 	return r;
 }
+
+int source_attach(struct source *source, const char *const *programs, struct problem *problem)
+{
+	int r = 0;
+
+	for (; r == 0 && *programs; programs++)
+		r = sampler_attach(source->sampler, *programs, problem);
+	return r;
+}

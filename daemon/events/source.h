@@ -59,3 +59,5 @@ int event_plan(const char *event, struct source_plan plans[MAX_SOURCES_PER_EVENT
 int source_open(struct source *source, struct sampler_options *options,
 		const void *(*object)(size_t *), const char *const *programs,
 		struct problem *problem);
+/* Attaches these programs, in order, to what their sections name. */
+int source_attach(struct source *source, const char *const *programs, struct problem *problem);

@@ -11,8 +11,10 @@
 
 /* Newer than the oldest libbpf and kernel headers that this builds with. */
 #define ATTACH_UPROBE_MULTI 48
+#define ATTACH_UPROBE_SESSION 57
 #define UPROBE_MULTI_RETURN 1
 #define PERF_UPROBE_RETURN 1
+
 #define MAX_CLOSING_THREADS 32
 
 struct link_attributes {
@@ -21,10 +23,11 @@ struct link_attributes {
 	uint32_t count, flags, pid, padding;
 };
 
-static int create_link(int program_fd, const char *path, const struct uprobe_request *request)
+static int create_link(int program_fd, uint32_t type, const char *path,
+		       const struct uprobe_request *request)
 {
 	struct link_attributes attributes = { .program_fd = program_fd,
-					      .attach_type = ATTACH_UPROBE_MULTI,
+					      .attach_type = type,
 					      .path = (uintptr_t)path,
 					      .offsets = (uintptr_t)request->offsets,
 					      .count = request->count,
@@ -35,26 +38,34 @@ static int create_link(int program_fd, const char *path, const struct uprobe_req
 	return fd < 0 ? -errno : fd;
 }
 
-bool uprobe_has_links(void)
+static bool has_links_of(uint32_t type)
 {
 	const struct bpf_insn do_nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					       { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type);
 	autoclose int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", do_nothing,
 					      ARRAY_SIZE(do_nothing), &options);
 	struct uprobe_request request = { .offsets = &(uint64_t){ 0 }, .count = 1 };
 
 	/* "/" is no regular file. The change that mended the filter also refuses a negative PID. */
-	if (program < 0 || create_link(program, "/", &request) != -EBADF)
+	if (program < 0 || create_link(program, type, "/", &request) != -EBADF)
 		return false;
 	request.pid = -1;
-	return create_link(program, "/", &request) == -EINVAL;
+	return create_link(program, type, "/", &request) == -EINVAL;
 }
 
-void uprobe_prepare(struct bpf_program *program, bool links)
+enum uprobe_way uprobe_best_way(void)
 {
-	if (links)
-		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+	if (has_links_of(ATTACH_UPROBE_SESSION))
+		return UPROBE_SESSIONS;
+	return has_links_of(ATTACH_UPROBE_MULTI) ? UPROBE_LINKS : UPROBE_EVENTS;
+}
+
+void uprobe_prepare(struct bpf_program *program, enum uprobe_way way)
+{
+	if (way != UPROBE_EVENTS)
+		bpf_program__set_expected_attach_type(
+			program, way == UPROBE_LINKS ? ATTACH_UPROBE_MULTI : ATTACH_UPROBE_SESSION);
 }
 
 static int open_event(int program_fd, const char *path, const struct uprobe_request *request,
@@ -76,15 +87,16 @@ static int open_event(int program_fd, const char *path, const struct uprobe_requ
 	return fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ? -errno : TAKE_FD(fd);
 }
 
-int uprobe_attach(const struct uprobe_request *request, bool links, struct buffer *descriptors)
+int uprobe_attach(const struct uprobe_request *request, struct buffer *descriptors)
 {
+	uint32_t link_type = bpf_program__expected_attach_type(request->program);
 	int program_fd = bpf_program__fd(request->program);
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->path_fd);
-	for (size_t i = 0; i < (links ? MIN(request->count, 1) : request->count); i++) {
-		int fd = links ? create_link(program_fd, path, request)
-			       : open_event(program_fd, path, request, request->offsets[i]);
+	for (size_t i = 0; i < (link_type ? MIN(request->count, 1) : request->count); i++) {
+		int fd = link_type ? create_link(program_fd, link_type, path, request)
+				   : open_event(program_fd, path, request, request->offsets[i]);
 
 		if (fd < 0)
 			return fd;

@@ -10,12 +10,13 @@
 #define MAX_SCANS 32
 #define RECORDS_OF_A_FULL_SCAN 256
 
+static const char *const programs[] = { "on_wakeup", "on_switch", "scan", NULL };
+
 static int load(struct source *source, struct sampler_options *options, struct problem *problem)
 {
 	source->period = MAX(SECOND_NS / source->frequency / WAITS_PER_TICK, 1);
 
-	int r = source_open(source, options, waits_bpf__elf_bytes,
-			    (const char *[]){ "on_switch", "on_wakeup", "scan", NULL }, problem);
+	int r = source_open(source, options, waits_bpf__elf_bytes, programs, problem);
 
 	if (r < 0)
 		return r;
@@ -37,11 +38,16 @@ static void scan(struct source *source)
 
 static int start(struct source *source, struct problem *problem)
 {
-	int r = sampler_attach(source->sampler, "on_wakeup", problem) ?: sampler_attach(source->sampler, "on_switch", problem) ?: sampler_attach(source->sampler, "scan", problem);
+	int r = source_attach(source, programs, problem);
 
 	if (r == 0)
 		scan(source);
 	return r;
 }
 
-const struct source_type wait_source = { load, start, scan, .gives_waits = true };
+const struct source_type wait_source = {
+	.load = load,
+	.start = start,
+	.tend = scan,
+	.gives_waits = true,
+};
