@@ -31,13 +31,27 @@ DEFINE_MAP(breaks, BPF_MAP_TYPE_LRU_HASH, 0, struct process_key, __u64);
 
 #define SAVED(context, field) read_kernel_word(&field((struct saved_registers *)(context)->args[0]))
 
+/* A 32-bit program numbers its calls otherwise: its unlink() would pass for mprotect(). */
+WALK_FUNCTION int is_64_bit_call(__u64 registers)
+{
+	struct saved_registers saved;
+
+	return !bpf_probe_read_kernel(&saved, sizeof(saved), (void *)registers) &&
+	       !SAVED_IS_32_BIT(&saved);
+}
+
+static __always_inline int is_traced_call(struct saved_registers *saved)
+{
+	return (__u32)read_kernel_word(&SAVED_SYSTEM_CALL(saved)) == settings.system_call - 1 &&
+	       is_64_bit_call((__u64)saved);
+}
+
 SEC("raw_tp")
 int on_tracepoint(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = current_task();
 
-	if (settings.system_call && (__u32)read_kernel_word(&SAVED_SYSTEM_CALL(
-					    task_registers(task))) != settings.system_call - 1)
+	if (settings.system_call && !is_traced_call(task_registers(task)))
 		return 0;
 	__u64 weight = task_is_selected((__u64)task) ? thin(1) : 0;
 	struct sample_record *sample = weight ? sample_begin() : 0;
@@ -96,7 +110,8 @@ WALK_FUNCTION int begin_for_break(__u64 end)
 
 static __always_inline int counts(struct bpf_raw_tracepoint_args *context)
 {
-	return context->args[1] < (__u64)-LARGEST_ERRNO && task_is_selected((__u64)current_task());
+	return context->args[1] < (__u64)-LARGEST_ERRNO &&
+	       task_is_selected((__u64)current_task()) && is_64_bit_call(context->args[0]);
 }
 
 WALK_FUNCTION int begin_for_mapping(__u64 registers, __u32 call, __u64 result)

@@ -168,8 +168,8 @@ int scan(struct bpf_iter__task *context)
 	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
 		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
 		return 0;
-	__u64 address =
-		read_kernel_word(&task); /* as a plain number, which a global function takes */
+	/* As a plain number, which a global function takes. */
+	__u64 address = read_kernel_word(&task);
 	int is_new = !thread_find(task) && thread_add(address, BPF_CORE_READ(task, start_time));
 	struct thread *thread = thread_find(task);
 	__u64 since = thread ? thread->since_ns : 0;

@@ -1,5 +1,6 @@
 """Waits, allocations, mappings and the other events."""
 
+import platform
 import subprocess
 
 import pytest
@@ -130,6 +131,20 @@ def test_mappings_faults_tracepoints_and_functions(tmp_path):
     assert [each.whole.through("main", "call_often").total for each in calls] == [300] * 3
     assert forks.through("main", "kernel_clone_[k]").total == 1
     assert not any("bpf_" in name for name in forks.names)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is x86 assembly")
+def test_a_32_bit_call_is_not_mistaken_by_its_number(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    program = build("native/calls32.s", "-m32", "-nostdlib", "-static")
+    try:
+        subprocess.run([program], check=True)
+    except OSError as error:
+        pytest.skip(f"this kernel runs no 32-bit programs: {error}")
+    events = ["mprotect", "tracepoint:syscalls:sys_enter_mprotect", "page-faults"]
+    _, protected, traced, faults = record_each(tmp_path, events, program)
+    assert faults.total > 0
+    assert (protected.total, traced.total) == (0, 0)
 
 
 @pytest.mark.parametrize(
