@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "export/plan.h"
 #include "format/batch.h"
+#include "fuzz.h"
 #include "store/batch_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

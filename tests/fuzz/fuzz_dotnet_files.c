@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/reader.h"
+#include "fuzz.h"
 #include "runtime/dotnet/pdb.h"
 
 #define METHODS 8

@@ -1,7 +1,14 @@
 /* The memory of a process that claims to be a JVM: its tables, its layout, a walk and the names. */
-#include "answers.h"
+#include "answers_walker.h"
+#include "fuzz.h"
 #include "runtime/hotspot.h"
 #include "runtime/hotspot/jvm.h"
+
+/* The low bits of the first byte each leave out one optional field. */
+#define CHOICE_NARROW_FIELDS 0x10
+#define CHOICE_JAVA_8 0x20
+#define CHOICE_STUB_LIST 0x40
+#define CHOICE_READ_TABLES 0x80
 
 static struct jvm jvm;
 
@@ -24,14 +31,15 @@ static void make_up_tables(uint8_t choices)
 	};
 
 	for (size_t i = 0; i < VM_FIELD_COUNT; i++)
-		jvm.structs.fields[i] = (struct vm_field){ 8 * i, choices & 0x10 ? 4 : 8 };
+		jvm.structs.fields[i] =
+			(struct vm_field){ 8 * i, choices & CHOICE_NARROW_FIELDS ? 4 : 8 };
 	for (size_t i = 0; i < ARRAY_SIZE(optional); i++)
 		if (choices >> i & 1)
 			jvm.structs.fields[optional[i]].width = 0;
 	for (size_t i = 0; i < VM_TYPE_COUNT; i++)
 		jvm.structs.sizes[i] = 16;
-	jvm.version = choices & 0x20 ? 8 : 25;
-	jvm.stub_list = choices & 0x40;
+	jvm.version = choices & CHOICE_JAVA_8 ? 8 : 25;
+	jvm.stub_list = choices & CHOICE_STUB_LIST;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -44,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	jvm = (struct jvm){ .memory = &memory };
 	uint8_t choices = reader_u8(&answers);
 
-	if (choices & 0x80) {
+	if (choices & CHOICE_READ_TABLES) {
 		vm_structs_read(&memory, exports, &jvm.structs, NULL);
 		return 0;
 	}

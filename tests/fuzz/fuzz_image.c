@@ -1,20 +1,9 @@
 /* Everything that reads an ELF file: CFI, symbols, MiniDebugInfo, DWARF and Go's table. */
-#include <sys/mman.h>
-
 #include "base/array.h"
-#include "base/file.h"
+#include "fuzz.h"
 #include "inspector/image.h"
 
 #define MAX_NAMED_ROWS 32
-
-static int file_of(const void *data, size_t size)
-{
-	int fd = memfd_create("image", MFD_CLOEXEC);
-
-	if (fd < 0 || file_write_all(fd, data, size))
-		abort();
-	return fd;
-}
 
 /* The input is also its own debug file. */
 static int find_again(void *context, enum finder_place place, const char *name)

@@ -1,4 +1,5 @@
 /* The input as machine code. */
+#include "fuzz.h"
 #include "inspector/inference.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

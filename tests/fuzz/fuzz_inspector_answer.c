@@ -1,4 +1,5 @@
 /* What the core makes of an inspector that a file has taken over: names, rows, and maps' lines. */
+#include "fuzz.h"
 #include "process/maps.h"
 #include "symbols/answer.h"
 #include "unwind/arena.h"

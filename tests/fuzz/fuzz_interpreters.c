@@ -4,6 +4,7 @@
  */
 #include "base/array.h"
 #include "base/reader.h"
+#include "fuzz.h"
 #include "runtime/php/reader.h"
 #include "runtime/python/layout.h"
 #include "runtime/ruby/reader.h"

@@ -1,22 +1,28 @@
-/* The input as a perf map and as a jitdump file, each arriving in two pieces. */
-#include <sys/mman.h>
-
-#include "base/file.h"
+/* The input as a perf map and as a jitdump file, which grows and is then written anew. */
+#include "fuzz.h"
 #include "inspector/jit_map.h"
 
-static void read_as(enum jit_map_format format, const uint8_t *data, size_t size)
+static void refresh_and_name(struct jit_map *map)
 {
 	AUTO_CLEAR(frame_names_clear) struct frame_names names = {};
-	AUTO(jit_map_free) struct jit_map *map = NULL;
-	int fd = memfd_create("map", MFD_CLOEXEC);
 
-	if (jit_map_open(fd, format, &map) || file_write_all(fd, data, size / 2))
-		abort();
-	jit_map_refresh(map);
-	file_write_all(fd, data + size / 2, size - size / 2);
 	jit_map_refresh(map);
 	for (uint64_t address = 0x1000; address <= 0x3000; address += 0x1000)
 		jit_map_name(map, address, &names);
+}
+
+static void read_as(enum jit_map_format format, const uint8_t *data, size_t size)
+{
+	AUTO(jit_map_free) struct jit_map *map = NULL;
+	size_t half = size / 2;
+	int fd = file_of(data, half);
+
+	require(jit_map_open(fd, format, &map) == 0);
+	refresh_and_name(map);
+	require(pwrite(fd, data, size, 0) >= 0);
+	refresh_and_name(map);
+	require(ftruncate(fd, 0) == 0 && pwrite(fd, data + half, size - half, 0) >= 0);
+	refresh_and_name(map);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,3 +1,5 @@
+/* What the Kubernetes API server answers: a page of pods, or an event. */
+#include "fuzz.h"
 #include "workload/pod_json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,7 @@
 /* The settings file; what is accepted must also print and apply. */
 #include "config/show.h"
 #include "config/yaml_file.h"
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

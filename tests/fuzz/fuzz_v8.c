@@ -1,6 +1,7 @@
 /* The input is a frame, and then all the memory of a process that claims to run Node.js 22. */
 #include "base/cleanup.h"
 #include "base/reader.h"
+#include "fuzz.h"
 #include "runtime/v8/frames.h"
 
 #define MEMORY_START 0x10000

@@ -17,17 +17,13 @@ foreach name : [
   'hotspot',
   'dotnet',
   'dotnet_files',
+  'cold_walk',
 ]
   target = 'fuzz_' + name
   if get_option('libfuzzer')
-    executable(
-      target, target + '.c', c_args: '-Wno-missing-prototypes', link_args: '-fsanitize=fuzzer',
-      dependencies: hostprof,
-    )
+    executable(target, target + '.c', link_args: '-fsanitize=fuzzer', dependencies: hostprof)
   else
-    replay = executable(
-      target, target + '.c', 'replay.c', c_args: '-Wno-missing-prototypes', dependencies: hostprof,
-    )
+    replay = executable(target, target + '.c', 'replay.c', dependencies: hostprof)
     test(target, replay, args: meson.current_source_dir() / 'corpus' / name, timeout: 300)
   endif
 endforeach

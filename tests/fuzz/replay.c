@@ -3,24 +3,17 @@
  * Every input gets an allocation of its exact size, so that ASan sees any read past its end.
  */
 #include <glob.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+
+#include "fuzz.h"
 
 #define MAX_SEED_SIZE (1 << 20)
 #define CUTS_PER_SEED 64
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-__attribute__((weak)) int LLVMFuzzerInitialize(int *argc, char ***argv);
 
 static void feed(const uint8_t *seed, size_t size)
 {
 	uint8_t *copy = malloc(size ? size : 1);
 
-	if (!copy)
-		abort();
+	require(copy);
 	memcpy(copy, seed, size);
 	LLVMFuzzerTestOneInput(copy, size);
 	free(copy);
@@ -50,8 +43,6 @@ int main(int argc, char **argv)
 	glob_t seeds;
 	int failed = 0;
 
-	if (LLVMFuzzerInitialize)
-		LLVMFuzzerInitialize(&argc, &argv);
 	if (argc != 2 || chdir(argv[1]) || glob("*", 0, NULL, &seeds)) {
 		fprintf(stderr, "usage: %s DIRECTORY, which holds at least one seed\n", argv[0]);
 		return 2;
