@@ -1,23 +1,26 @@
 cmocka = dependency('cmocka')
 
 foreach name : [
-  'config',
-  'ownership',
-  'image',
-  'jit_map',
-  'interpreters',
-  'managed',
   'arena',
   'base',
   'compose',
+  'config',
   'delivery',
+  'doctor',
   'export',
   'format',
+  'image',
+  'interpreters',
+  'jit_map',
+  'kallsyms',
+  'managed',
+  'otlp',
+  'ownership',
+  'protobuf',
   'select',
   'store',
-  'doctor',
-  'kallsyms',
   'workload',
 ]
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [hostprof, cmocka]), timeout: 300)
+  unit = executable('test_' + name, 'test_' + name + '.c', dependencies: [hostprof, cmocka])
+  test(name, unit, timeout: 300)
 endforeach

@@ -7,16 +7,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/format.h"
+#include "random.h"
 #include "unit.h"
 
 #define SOME_TIME_NS (1700000000 * SECOND_NS)
 #define OWNER_SECRET "4026531836:77:1"
-
-static inline uint32_t random_below(uint64_t *seed, uint32_t limit)
-{
-	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (*seed >> 33) % limit;
-}
 
 static inline uint32_t random_location(struct profile *profile, uint64_t *seed)
 {

@@ -1,12 +1,25 @@
-/* A directory for one test, as cmocka's state. */
+/* Files for one test: in memory, or in a directory that is cmocka's state. */
 #pragma once
 
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "unit.h"
+
+/* A file that holds these bytes, positioned at its start. */
+static inline int scratch_file(const void *bytes, size_t size)
+{
+	int fd = memfd_create("scratch", MFD_CLOEXEC);
+
+	assert_int_equal(file_write_all(fd, bytes, size), 0);
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	return fd;
+}
 
 static inline int scratch_make(void **state)
 {

@@ -1,3 +1,4 @@
+/* Containers, the bounded reader and text. */
 #include "base/cleanup.h"
 #include "base/hashmap.h"
 #include "base/intern.h"

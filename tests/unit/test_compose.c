@@ -1,3 +1,5 @@
+/* How an interpreter's frames are merged into the native stack. */
+#include "base/array.h"
 #include "base/text.h"
 #include "recording/compose.h"
 #include "unit.h"
@@ -52,7 +54,7 @@ static void interpreted_frames_take_their_loops_places(void **state)
 	};
 	AUTO_CLEAR(buffer_clear) struct buffer text = {};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(
 			compose(cases[i].interpreted, cases[i].native, cases[i].stop, &text),
 			cases[i].stop);

@@ -1,3 +1,4 @@
+/* Amounts and times as people type them, and the rules for labels. */
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"

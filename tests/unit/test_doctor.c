@@ -1,3 +1,4 @@
+/* What the doctor concludes from the facts of a host. */
 #include "base/array.h"
 #include "doctor/host.h"
 #include "unit.h"

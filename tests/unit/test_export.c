@@ -1,8 +1,9 @@
+/* Backends' settings, the requests that they get, and their answers. */
 #include "export/address.h"
 #include "export/answer.h"
 #include "export/plan.h"
 #include "export/secrets.h"
-#include "format/protobuf.h"
+#include "fields.h"
 #include "profiles.h"
 
 static void assert_url(struct backend_settings settings, const char *expected)
@@ -131,20 +132,10 @@ static void an_answer_loses_the_secrets_that_it_repeats(void **state)
 			    "bad [hidden], [hidden] or [hidden] in \"[hidden]\"");
 }
 
-static struct reader field_in(struct reader message, unsigned number)
-{
-	struct pb_field field = {};
-
-	while (pb_next(&message, &field) && field.number != number)
-		;
-	assert_int_equal(field.number, number);
-	return field.bytes;
-}
-
 static int64_t pushed_total(const struct request *request)
 {
-	struct reader series = field_in(reader_of(request->body.data, request->body.size), 1);
-	struct reader raw = field_in(field_in(series, 2), 1);
+	struct reader series = field_of(reader_of(request->body.data, request->body.size), 1).bytes;
+	struct reader raw = field_of(field_of(series, 2).bytes, 1).bytes;
 	AUTO(profile_free) struct profile *profile = NULL;
 
 	assert_int_equal(format_read(raw.data, raw.size, NULL, &profile, NULL), 0);

@@ -1,6 +1,6 @@
+/* Batches, pprof, folded stacks and the summary: mostly round trips of seeded profiles. */
 #include "format/batch.h"
 #include "format/compress.h"
-#include "format/protobuf.h"
 #include "profile/select.h"
 #include "profiles.h"
 
@@ -23,30 +23,6 @@ static struct profile *from_text(const char *text)
 
 	assert_int_equal(format_read(text, strlen(text), NULL, &profile, NULL), 0);
 	return profile;
-}
-
-static void nested_messages_keep_their_bytes_at_every_length(void **state)
-{
-	static const size_t sizes[] = { 0, 127, 128, 16383, 16384 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		AUTO_CLEAR(buffer_clear) struct buffer out = {};
-		size_t message = pb_begin(&out, 300);
-		struct pb_field field;
-
-		for (size_t j = 0; j < sizes[i]; j++)
-			buffer_add_byte(&out, j);
-		pb_end(&out, message);
-
-		struct reader reader = reader_of(out.data, out.size);
-
-		assert_true(pb_next(&reader, &field));
-		assert_int_equal(field.number, 300);
-		assert_int_equal(field.bytes.size, sizes[i]);
-		for (size_t j = 0; j < sizes[i]; j++)
-			assert_int_equal(field.bytes.data[j], j & 0xff);
-		assert_int_equal(reader_left(&reader), 0);
-	}
 }
 
 static void a_batch_holds_the_whole_profile(void **state)
@@ -182,7 +158,6 @@ static void expansion_stops_at_its_limit(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(nested_messages_keep_their_bytes_at_every_length),
 		cmocka_unit_test(a_batch_holds_the_whole_profile),
 		cmocka_unit_test(pprof_holds_all_but_the_private_labels),
 		cmocka_unit_test(folded_stacks_read_back_as_they_were_written),

@@ -1,13 +1,10 @@
 /* The ELF readers, on the real libraries that this test has loaded. */
-#include "unit.h"
-
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -15,6 +12,8 @@
 #include "inspector/demangle.h"
 #include "inspector/image.h"
 #include "inspector/inference.h"
+#include "names.h"
+#include "scratch.h"
 
 #define LARGEST_LIBRARY (64U << 20)
 
@@ -41,14 +40,6 @@ static struct image *image_of(const char *library)
 	return image_of_fd(open(path_of(library), O_RDONLY | O_CLOEXEC));
 }
 
-static int fd_of(const void *bytes, size_t size)
-{
-	int fd = memfd_create("image", MFD_CLOEXEC);
-
-	assert_int_equal(file_write_all(fd, bytes, size), 0);
-	return fd;
-}
-
 static struct buffer content_of(const char *library)
 {
 	struct buffer content = {};
@@ -65,7 +56,7 @@ static struct image_rows all_rows(struct image *image)
 	return rows;
 }
 
-/* The outermost name, or "". */
+/* These images are read without DWARF, so a frame has one line at most. */
 static const char *name_at(struct image *image, uint64_t address)
 {
 	static char name[FRAME_NAMES_LONGEST_TEXT + 1];
@@ -74,7 +65,7 @@ static const char *name_at(struct image *image, uint64_t address)
 
 	assert_int_equal(image_offset_of(image, address, &offset), 0);
 	image_name(image, offset, &names);
-	text_copy(name, sizeof(name), names.count ? buffer_text(&names.lines) + 4 : "");
+	text_copy(name, sizeof(name), first_function(&names));
 	return name;
 }
 
@@ -257,7 +248,7 @@ static void rows_need_no_search_table(void **state)
 	for (int i = 0; i < header->e_phnum; i++)
 		if (segments[i].p_type == PT_GNU_EH_FRAME)
 			segments[i].p_type = PT_NULL;
-	changed = image_of_fd(fd_of(content.data, content.size));
+	changed = image_of_fd(scratch_file(content.data, content.size));
 	for (int round = 0; round < 2; round++) {
 		size_t held;
 
@@ -279,7 +270,7 @@ static void names_need_no_section_headers(void **state)
 	Elf64_Ehdr *header = (void *)content.data;
 
 	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-	image = image_of_fd(fd_of(content.data, content.size));
+	image = image_of_fd(scratch_file(content.data, content.size));
 	assert_string_equal(name_at(image, export_address(image, "ZSTD_compress") + 1),
 			    "ZSTD_compress");
 }
@@ -311,11 +302,12 @@ static void stripped_code_gets_its_start_and_no_name(void **state)
 		    image_function_bounds(image, address, &start, &end))
 			continue;
 		image_name(image, offset, &names);
-		if (names.count && strstr(buffer_text(&names.lines) + 4, "@plt"))
+		if (strstr(first_function(&names), "@plt"))
 			continue;
 		assert_true(dladdr((void *)(map->l_addr + address), &exported));
 		assert_int_equal(names.count, exported.dli_sname != NULL);
-		if (!names.count && ++unnamed)
+		unnamed += !names.count;
+		if (!names.count)
 			assert_in_range(names.function_start, offset - (address - start), offset);
 	}
 	assert_true(unnamed || image_info(image)->has_symbols);
@@ -368,14 +360,14 @@ static void the_vdso_is_an_ordinary_file(void **state)
 #endif
 
 	buffer_add(&copy, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-	image = image_of_fd(fd_of(copy.data, copy.size));
+	image = image_of_fd(scratch_file(copy.data, copy.size));
 	assert_true(text_ends_with(name_at(image, export_address(image, symbol)), "gettimeofday"));
 }
 
 static void a_file_may_shrink_while_it_is_open(void **state)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer content = content_of("libzstd.so.1");
-	int fd = fd_of(content.data, content.size);
+	int fd = scratch_file(content.data, content.size);
 	AUTO(image_free) struct image *image = image_of_fd(fd);
 	uint64_t address = export_address(image, "ZSTD_compress");
 	struct image_rows rows;
@@ -394,9 +386,10 @@ static void other_files_are_refused(void **state)
 	const struct image_options options = {};
 	struct image *image;
 
-	assert_int_equal(image_open(fd_of("#!/bin/sh\n", 10), &options, &image), -ENOEXEC);
+	assert_int_equal(image_open(scratch_file("#!/bin/sh\n", 10), &options, &image), -ENOEXEC);
 	((Elf64_Ehdr *)content.data)->e_machine = EM_RISCV;
-	assert_int_equal(image_open(fd_of(content.data, content.size), &options, &image), -ENOEXEC);
+	assert_int_equal(image_open(scratch_file(content.data, content.size), &options, &image),
+			 -ENOEXEC);
 }
 
 static void names_are_demangled_without_parameters(void **state)

@@ -1,3 +1,4 @@
+/* The codings of Python and PHP. The system tests cover the runtimes themselves. */
 #include <string.h>
 
 #include "base/array.h"

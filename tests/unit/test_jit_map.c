@@ -1,18 +1,17 @@
-#include "unit.h"
-
-#include <sys/mman.h>
-
-#include "base/file.h"
+/* Perf maps and jitdump files, which change while they are read. */
 #include "base/text.h"
 #include "inspector/jit_map.h"
+#include "names.h"
+#include "scratch.h"
 
+/* The file of the newest map, which owns it. */
 static int fd;
 
 static struct jit_map *new_map(enum jit_map_format format)
 {
 	struct jit_map *map = NULL;
 
-	fd = memfd_create("map", MFD_CLOEXEC);
+	fd = scratch_file("", 0);
 	assert_int_equal(jit_map_open(fd, format, &map), 0);
 	return map;
 }
@@ -34,7 +33,7 @@ static const char *name_at(struct jit_map *map, uint64_t address)
 	AUTO_CLEAR(frame_names_clear) struct frame_names names = {};
 	bool found = jit_map_name(map, address, &names);
 
-	text_copy(name, sizeof(name), found ? buffer_text(&names.lines) + 4 : "");
+	text_copy(name, sizeof(name), found ? first_function(&names) : "");
 	return name;
 }
 

@@ -1,17 +1,14 @@
+/* The kernel's list of symbols. */
 #include <inttypes.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "scratch.h"
 #include "symbols/kallsyms.h"
-#include "unit.h"
 
 static int read_text(const char *text, struct kallsyms **out)
 {
-	autoclose int fd = memfd_create("kallsyms", MFD_CLOEXEC);
+	autoclose int fd = scratch_file(text, strlen(text));
 
-	assert_int_equal(file_write_all(fd, text, strlen(text)), 0);
-	lseek(fd, 0, SEEK_SET);
 	return kallsyms_read(fd, out);
 }
 

@@ -1,4 +1,5 @@
 /* The codings and spellings of HotSpot and .NET. The system tests cover the runtimes themselves. */
+#include "base/array.h"
 #include "runtime/dotnet/bounds.h"
 #include "runtime/dotnet/metadata.h"
 #include "runtime/hotspot/method.h"
@@ -6,7 +7,7 @@
 
 #define BYTES(text) reader_of(text, sizeof(text) - 1)
 
-static void test_generated_classes_get_stable_names(void **state)
+static void generated_classes_get_stable_names(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "java/util/Map$Entry", "java.util.Map$Entry" },
@@ -19,7 +20,7 @@ static void test_generated_classes_get_stable_names(void **state)
 		{ "$7", "$7" },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		char name[64];
 
 		snprintf(name, sizeof(name), "%s", cases[i][0]);
@@ -28,7 +29,7 @@ static void test_generated_classes_get_stable_names(void **state)
 	}
 }
 
-static void test_java_numbers_leave_out_zero_from_version_20(void **state)
+static void java_numbers_leave_out_zero_from_version_20(void **state)
 {
 	struct reader old = BYTES("\x00\xbf\xc0\x00\xc1\x02"),
 		      new = BYTES("\x01\xbf\xc0\x01\xc1\x03");
@@ -44,7 +45,7 @@ static void test_java_numbers_leave_out_zero_from_version_20(void **state)
 }
 
 /* The examples of ECMA-335, II.23.2. */
-static void test_compressed_integers(void **state)
+static void dotnet_integers_read_as_the_standard_says(void **state)
 {
 	struct reader plain = BYTES("\x7f\x80\x80\xae\x57\xdf\xff\xff\xff");
 	struct reader rotated = BYTES("\x06\x7b\x80\x80\x01\x80\x01\xc0\x00\x00\x01");
@@ -67,7 +68,7 @@ static int read_array(void *context, uint64_t address, void *to, size_t size)
 	return 0;
 }
 
-static void test_machine_code_maps_to_il(void **state)
+static void machine_code_maps_to_il(void **state)
 {
 	/* Three entries: the prologue at 0, IL 2 at 5, and an epilogue at 7. */
 	uint8_t table[32] = { 0x05, 0x03, 0x01, 0x55, 0x20, 0x00 };
@@ -83,10 +84,10 @@ static void test_machine_code_maps_to_il(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_generated_classes_get_stable_names),
-		cmocka_unit_test(test_java_numbers_leave_out_zero_from_version_20),
-		cmocka_unit_test(test_compressed_integers),
-		cmocka_unit_test(test_machine_code_maps_to_il),
+		cmocka_unit_test(generated_classes_get_stable_names),
+		cmocka_unit_test(java_numbers_leave_out_zero_from_version_20),
+		cmocka_unit_test(dotnet_integers_read_as_the_standard_says),
+		cmocka_unit_test(machine_code_maps_to_il),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

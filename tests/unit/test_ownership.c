@@ -1,3 +1,4 @@
+/* Which samples a caller of the socket may see. */
 #include "profiles.h"
 #include "serve/ownership.h"
 

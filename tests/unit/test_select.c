@@ -1,3 +1,4 @@
+/* Filtering and summing profiles. */
 #include "profile/select.h"
 #include "profiles.h"
 

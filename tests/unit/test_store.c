@@ -1,3 +1,4 @@
+/* The directory of batches: queries, limits, damage and old versions. */
 #include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>

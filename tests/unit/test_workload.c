@@ -1,3 +1,4 @@
+/* Units, containers and pods, as labels. */
 #include <limits.h>
 #include <sys/stat.h>
 
