@@ -50,7 +50,8 @@ def was_paused(command, log):
     """libFuzzer times an input by the wall clock, so only a timeout that repeats is a hang."""
     suspect = Path(re.findall(r"Test unit written to (.*)", log)[-1])
     for _ in range(HANG_REPLAYS):
-        if subprocess.run([*command, suspect], capture_output=True, env=ENVIRONMENT).returncode == 0:
+        replay = subprocess.run([*command, suspect], capture_output=True, env=ENVIRONMENT)
+        if replay.returncode == 0:
             suspect.unlink()
             return True
     return False
