@@ -12,7 +12,6 @@ from support.paths import HOSTPROF
 
 # perf marks no stack as cut short; it is whole when it gets as far as main or a thread's start.
 ENTRY = re.compile(r" (_start|main|__libc_start\w*|_?_?clone3?|start_thread|_dl_start\w*)\b")
-DAY_SECONDS = 86400
 
 
 @dataclass
@@ -107,38 +106,6 @@ def beside_perf(options):
                 ratio(usage.seconds * 1e6, outcome.quality.samples),
                 *(mib(outcome.memory), *outcome.quality.cells(), f"{outcome.written:,}"),
             )
-
-
-def measure_steady(profiler, directory, seconds):
-    """Cells for the time after a warm-up, which is half as long."""
-    profiler.watch(seconds / 2)
-    before, load_before = profiler.usage(), cgroups.cpu_seconds(directory)
-    profiler.watch(seconds)
-    usage, profiled = profiler.usage() - before, cgroups.cpu_seconds(directory) - load_before
-    profiler.stop()
-    return (
-        *(f"{profiled:.1f}", f"{usage.seconds:.3f}", f"{usage.bpf_seconds:.3f}"),
-        *(percent(usage.seconds, profiled, 3), f"{before.seconds:.2f}", mib(profiler.peak_memory)),
-    )
-
-
-def steady(options):
-    heading(
-        *("load", "profiler", "profiled CPU s", "CPU s", "of it BPF", "of the profiled"),
-        *("warm-up CPU s", "peak MiB", "samples", "whole stacks", "named frames", "MiB a day"),
-    )
-    for load in options.load:
-        with loads.under(loads.LOADS[load]) as directory:
-            with profilers.daemon(options.frequency, "--cgroup", directory) as profiler:
-                cells = measure_steady(profiler, directory, options.seconds)
-                daily = profiler.stored_bytes() * DAY_SECONDS / (1.5 * options.seconds)
-                quality = Quality.of_hostprof(profiler.stats())
-                row(load, "hostprof", *cells, *quality.cells(), mib(daily))
-            if options.peer:
-                with profilers.peer(options.peer, options.frequency, directory) as profiler:
-                    row(
-                        load, "peer", *measure_steady(profiler, directory, options.seconds), *"----"
-                    )
 
 
 def idle(options):

@@ -10,31 +10,30 @@ from pathlib import Path
 
 from bench import loads, profilers
 from bench.table import heading, mib, row
-from support.daemon import Daemon
 
-DAY_SECONDS = 86400
 INTERVAL_SECONDS = 10
+BATCHES_A_DAY = 86400 // INTERVAL_SECONDS
 # Offsets in a batch's header, which docs/store.md describes.
 CHECKSUM, CHECKED, INFO = 8, 16, 24
 QUERIES = ["/v1/profile?format=json", "/v1/profile?format=pprof", "/v1/timeline?since=1d"]
 
 
-def real_batches(options, load):
+def real_batches(load, frequency, seconds):
     with (
         loads.under(loads.LOADS[load]) as directory,
-        profilers.daemon(options.frequency, "--cgroup", directory) as profiler,
+        profilers.daemon(frequency, "--cgroup", directory) as profiler,
     ):
-        profiler.watch(options.seconds)
+        profiler.watch(seconds)
         profiler.stop()
-        return [path.read_bytes() for path in sorted((profiler.files / "store").glob("*.batch"))]
+        return [path.read_bytes() for path in sorted(profiler.daemon.store.glob("*.batch"))]
 
 
-def fill_a_day(store, batches):
+def fill(store, batches, count):
     """The same batches again and again, so their stacks and PIDs repeat more than a day's do."""
     xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
     xxh3.argtypes, xxh3.restype = (ctypes.c_char_p, ctypes.c_size_t), ctypes.c_uint64
     now = int(time.time())
-    starts = range(now - DAY_SECONDS, now, INTERVAL_SECONDS)
+    starts = range(now - count * INTERVAL_SECONDS, now, INTERVAL_SECONDS)
     shutil.rmtree(store, ignore_errors=True)
     store.mkdir()
     for number, (start, batch) in enumerate(zip(starts, itertools.cycle(batches)), 1):
@@ -45,15 +44,20 @@ def fill_a_day(store, batches):
     return sum(path.stat().st_size for path in store.iterdir())
 
 
-def measure(profiler, target):
-    profiler.peak_memory = 0
-    before = profiler.usage()
+def ask(profiler, target):
     with ThreadPoolExecutor(1) as pool:
-        asked = pool.submit(Daemon(profiler.files).call, target)
+        asked = pool.submit(profiler.daemon.call, target)
         profiler.watch_until(asked.done)
     answer = asked.result()
     if answer.status != 200:
         profiler.fail(f"answered {answer.status}")
+    return answer
+
+
+def measure(profiler, target):
+    profiler.peak_memory = 0
+    before = profiler.usage()
+    answer = ask(profiler, target)
     seconds = (profiler.usage() - before).seconds
     return f"{seconds:.2f}", mib(profiler.peak_memory), f"{len(answer.body):,}"
 
@@ -62,7 +66,7 @@ def day(options):
     heading("load", "store MiB", "query", "CPU s", "peak MiB", "bytes")
     store = Path("day").resolve()
     for load in options.load:
-        size = fill_a_day(store, real_batches(options, load))
+        size = fill(store, real_batches(load, options.frequency, options.seconds), BATCHES_A_DAY)
         with (
             loads.under(lambda start: None) as idle,
             profilers.daemon(options.frequency, "--cgroup", idle, "--store", store) as profiler,

@@ -22,7 +22,7 @@ def unprofiled(*_):
 def time_with(start_profiler, kind, seconds):
     """The stopwatch's figure, and the profiler's usage during it."""
     with cgroups.cgroup() as directory:
-        command = [*cgroups.inside(directory), build("stopwatch.c"), kind, seconds]
+        command = [*cgroups.inside(directory), build("bench/stopwatch.c"), kind, seconds]
         with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as stopwatch:
             stopwatch.stdout.readline()
             with start_profiler(stopwatch.pid, directory) as profiler:

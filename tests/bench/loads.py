@@ -72,17 +72,17 @@ LOADS = {
 
 
 @contextlib.contextmanager
-def under(load):
+def under(load, prefix=()):
     """The cgroup in which the load runs."""
     with cgroups.cgroup() as directory, contextlib.ExitStack() as stack:
-        started = []
+        started = {}
 
         def start(*command):
-            command = [*cgroups.inside(directory), *command]
-            started.append(stack.enter_context(running(*command, stdout=subprocess.DEVNULL)))
+            whole = [*prefix, *cgroups.inside(directory), *command]
+            started[stack.enter_context(running(*whole, stdout=subprocess.DEVNULL))] = command
 
         load(start)
         yield directory
-        for process in started:
+        for process, command in started.items():
             if process.poll() is not None:
-                sys.exit(f"a load ended early: {' '.join(process.args[4:])}")
+                sys.exit(f"a load ended early: {' '.join(map(str, command))}")

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, endurance, fuzz, history, impact, loads, traffic
+from bench import cost, drain, fuzz, history, impact, loads, scale, soak, steady, traffic
 from bench.meter import counting_bpf_time
 from support.program import NAMESPACES
 
@@ -15,13 +15,14 @@ STEADY_LOADS = [name for name in loads.LOADS if name != "churn"]
 # name: (function, default seconds, default rate, default loads, summary)
 BENCHMARKS = {
     "perf": (cost.beside_perf, 20, 499, ["compile", "redis"], "beside perf's DWARF mode"),
-    "steady": (cost.steady, 60, 19, STEADY_LOADS, "the daemon, once it has warmed up"),
+    "steady": (steady.steady, 60, 19, STEADY_LOADS, "the daemon, once it has warmed up"),
     "idle": (cost.idle, 30, 19, [], "wake-ups and CPU with nothing to sample"),
     "tick": (impact.tick, 10, 499, [], "a 30-frame sample beside an empty tick"),
     "events": (impact.events, 10, 99, impact.EVENT_LOADS, "what off-cpu and alloc cost a workload"),
-    "scale": (endurance.scale, 20, 499, endurance.DIMENSIONS, "cost at ten times the size"),
+    "scale": (scale.scale, 20, 499, list(scale.SIZES), "cost at ten times the size"),
+    "drain": (drain.drain, 20, 19, ["mixed"], "the samples of 256 CPUs and more, replayed"),
     "history": (history.day, 59, 19, ["compile"], "queries over a day of batches"),
-    "soak": (endurance.soak, 1800, 99, ["churn"], "memory and descriptors over a long run"),
+    "soak": (soak.soak, 1800, 99, ["churn"], "memory and descriptors over a long run"),
     "traffic": (traffic.traffic, 55, 76, ["mixed"], "bytes stored and sent; needs Go"),
     "fuzz": (fuzz.fuzz, 600, 0, fuzz.TARGETS, "each fuzzer under ASan and UBSan"),
 }
@@ -50,16 +51,22 @@ def parse_arguments():
         help="with steady: also measure this profiler, a shell command that runs until SIGINT; "
         "$FREQUENCY and $CGROUP tell it the rate and where the load runs",
     )
+    parser.add_argument(
+        "--otlp",
+        action="store_true",
+        help="with steady: export to the tests' Collector, which needs Go; a peer finds its "
+        "addresses in $OTLP_HTTP and $OTLP_GRPC",
+    )
     options = parser.parse_args()
     options.run, seconds, frequency, known, _ = BENCHMARKS[options.benchmark]
-    if options.benchmark in ("perf", "steady", "soak", "history", "traffic"):
+    if options.benchmark in ("perf", "steady", "drain", "soak", "history", "traffic"):
         allowed = list(loads.LOADS)
     else:
         allowed = known
     if not set(options.load or []) <= set(allowed):
         parser.error(f"the loads of {options.benchmark} are: {', '.join(allowed) or 'none'}")
-    if options.peer and options.benchmark != "steady":
-        parser.error("--peer goes with steady")
+    if (options.peer or options.otlp) and options.benchmark != "steady":
+        parser.error("--peer and --otlp go with steady")
     options.load = options.load or known
     options.seconds = options.seconds or seconds
     options.frequency = options.frequency or frequency

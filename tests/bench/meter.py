@@ -1,6 +1,7 @@
 """What a profiler costs, measured from outside in the same way for each."""
 
 import contextlib
+import ctypes
 import os
 import time
 from dataclasses import astuple, dataclass
@@ -8,18 +9,23 @@ from pathlib import Path
 
 from support import bpf, cgroups
 
-RING_BUFFER = 27
 POLL_SECONDS = 0.25
+MAPS_OF_MAPS = (12, 13)
+LIBBPF = ctypes.CDLL("libbpf.so.1")
 
 
 @contextlib.contextmanager
-def counting_bpf_time():
-    """The kernel times BPF programs for as long as this descriptor is open."""
-    fd = bpf.descriptor(bpf.ENABLE_STATS, 0)
+def opened(command, argument):
+    fd = bpf.descriptor(command, argument)
     try:
-        yield
+        yield fd
     finally:
         os.close(fd)
+
+
+def counting_bpf_time():
+    """The kernel times BPF programs for as long as this descriptor is open."""
+    return opened(bpf.ENABLE_STATS, 0)
 
 
 @dataclass
@@ -55,7 +61,23 @@ def add_resident(pid, shared):
 
 def map_bytes(info):
     """Older kernels leave a ring's pages out of `memlock`."""
-    return max(info["memlock"], info["max_entries"] if info["map_type"] == RING_BUFFER else 0)
+    is_ring = info["map_type"] == bpf.RING_BUFFER
+    return max(info["memlock"], info["max_entries"] if is_ring else 0)
+
+
+def inner_maps(info):
+    """The fdinfo of the maps that a map holds, which need no descriptor in any process."""
+    if info["map_type"] not in MAPS_OF_MAPS:
+        return []
+    found, previous, inner_id = [], None, ctypes.c_uint32()
+    key = ctypes.create_string_buffer(info["key_size"])
+    with opened(bpf.MAP_GET_FD_BY_ID, info["map_id"]) as outer:
+        while LIBBPF.bpf_map_get_next_key(outer, previous, key) == 0:
+            previous = key.raw
+            if LIBBPF.bpf_map_lookup_elem(outer, key, ctypes.byref(inner_id)) == 0:
+                with opened(bpf.MAP_GET_FD_BY_ID, inner_id.value) as inner:
+                    found.append(bpf.numbers(f"/proc/self/fdinfo/{inner}"))
+    return found
 
 
 class Meter:
@@ -74,7 +96,7 @@ class Meter:
                 for info in bpf.held(pid):
                     descriptors += 1
                     if "map_type" in info:
-                        maps[info["map_id"]] = map_bytes(info)
+                        maps |= {m["map_id"]: map_bytes(m) for m in (info, *inner_maps(info))}
                     elif (program := info.get("prog_id")) and program not in self.programs:
                         self.programs[program] = bpf.descriptor(bpf.PROG_GET_FD_BY_ID, program)
         self.memory = anonymous + sum(shared.values()) + sum(maps.values())

@@ -4,12 +4,11 @@ import time
 from pathlib import Path
 
 from bench import loads, table
+from bench.history import BATCHES_A_DAY, INTERVAL_SECONDS
 from support.backlog import settings_for, wait_until_passed
 from support.daemon import daemon
 from support.peers import peer
 
-INTERVAL_S = 10
-BATCHES_A_DAY = 86400 / INTERVAL_S
 FLEET = 10_000
 
 
@@ -24,14 +23,21 @@ def show(name, size, requests=None):
         name,
         f"{size / 1024:.1f}",
         f"{size * BATCHES_A_DAY / 2**20:.0f}",
-        "-" if requests is None else f"{requests * FLEET / INTERVAL_S:.0f}",
-        "-" if requests is None else table.mib(size * FLEET / INTERVAL_S),
+        "-" if requests is None else f"{requests * FLEET / INTERVAL_SECONDS:.0f}",
+        "-" if requests is None else table.mib(size * FLEET / INTERVAL_SECONDS),
     )
 
 
 def measure(load, backends, options):
     with loads.under(loads.LOADS[load]) as cgroup:
-        arguments = ["--cgroup", cgroup, "-F", options.frequency, "--interval", f"{INTERVAL_S}s"]
+        arguments = [
+            "--cgroup",
+            cgroup,
+            "-F",
+            options.frequency,
+            "--interval",
+            f"{INTERVAL_SECONDS}s",
+        ]
         with daemon(*arguments, settings=settings_for(backends)) as started:
             time.sleep(options.seconds)
             started.wait_for_batches(1)

@@ -59,10 +59,15 @@ func attributesAt(d pprofile.ProfilesDictionary, indices pcommon.Int32Slice) map
 // The labels also get the leaf's own attributes and those of its mapping, under "leaf.".
 func readOTLPSample(d pprofile.ProfilesDictionary, s pprofile.Sample) sample {
 	read := sample{Labels: attributesAt(d, s.AttributeIndices()), Stack: []string{}}
-	if s.Values().Len() != 1 {
-		panic("a sample does not have exactly one value")
+	switch {
+	case s.Values().Len() == 1:
+		read.Value = s.Values().At(0)
+	case s.Values().Len() == 0 && s.TimestampsUnixNano().Len() > 0:
+		// As the profilers send them that the benchmarks compare: each timestamp counts once.
+		read.Value = int64(s.TimestampsUnixNano().Len())
+	default:
+		panic("a sample has neither one value nor only timestamps")
 	}
-	read.Value = s.Values().At(0)
 	for depth, index := range d.StackTable().At(int(s.StackIndex())).LocationIndices().All() {
 		location := d.LocationTable().At(int(index))
 		mapping := d.MappingTable().At(int(location.MappingIndex()))

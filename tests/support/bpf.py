@@ -7,7 +7,8 @@ import platform
 from pathlib import Path
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
-PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, ENABLE_STATS = 13, 14, 32
+PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, LINK_GET_FD_BY_ID, ENABLE_STATS = 13, 14, 30, 32
+RING_BUFFER = 27
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -41,3 +42,14 @@ def held(pid):
         with contextlib.suppress(OSError):
             found.append(numbers(path))
     return found
+
+
+def objects(pid):
+    """A process's programs, maps and links, each as the arguments of exists()."""
+    kinds = {"prog_id": PROG_GET_FD_BY_ID, "map_id": MAP_GET_FD_BY_ID, "link_id": LINK_GET_FD_BY_ID}
+    return {(kinds[key], info[key]) for info in held(pid) for key in kinds if key in info}
+
+
+def only_ring(pid):
+    [ring] = [info for info in held(pid) if info.get("map_type") == RING_BUFFER]
+    return ring

@@ -50,3 +50,13 @@ def cgroup():
         wait_for(lambda: end_members(top), f"the end of {top}")
         for directory, _, _ in os.walk(top, topdown=False):
             os.rmdir(directory)
+
+
+@contextlib.contextmanager
+def frozen(directory):
+    """Its processes stand still, and can still be read."""
+    (directory / "cgroup.freeze").write_text("1")
+    try:
+        yield
+    finally:
+        (directory / "cgroup.freeze").write_text("0")

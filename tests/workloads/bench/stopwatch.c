@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "spin.h"
+#include "../spin.h"
 
 #define FRAMES_OUTSIDE_DESCEND 5
 #define SHORTEST_INTERRUPT_NS 1e3
