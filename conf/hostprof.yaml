@@ -26,8 +26,8 @@ allow_unsafe_kernel: false  # sample even on a kernel that is known to deadlock 
 # Added to every sample, such as {deployment.environment.name: production}.
 labels: {}
 
-# Applied in order. Values are globs, and the first include or exclude that matches decides.
-# Once there is an include, whatever no rule matches is left out.
+# Applied in order, for `record` and `top` too. Values are globs, and the first include or exclude
+# that matches decides. Once there is an include, whatever no rule matches is left out.
 rules:
 #  - exclude: {k8s.namespace.name: "kube-*"}
 #  - match: {systemd.unit: "postgresql*"}

@@ -24,8 +24,8 @@ _hostprof() {
 	case $previous in
 	config) _hostprof_offer 'check show' ;;
 	-e | --event)
-		_hostprof_offer 'cpu off-cpu wall alloc heap mmap mprotect page-faults context-switches
-			cycles instructions cache-misses branch-misses'
+		_hostprof_offer 'cpu off-cpu wall alloc heap mmap mmap-live mprotect page-faults
+			context-switches cycles instructions cache-misses branch-misses'
 		;;
 	-p | --pid) _hostprof_offer "$(cd /proc && compgen -G '[0-9]*')" ;;
 	--format) _hostprof_offer 'text folded pprof otlp html json' ;;
