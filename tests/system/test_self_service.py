@@ -266,3 +266,14 @@ def test_recordings_are_capped_and_end_with_their_caller(tenant):
         wait_for(lambda: "within a minute" in curl(tenant, running, short)[1], "the limit")
         assert running.reload("socket: {max_recordings: 0}")
         assert curl(third, running, short)[0] == 403
+
+
+def test_a_large_answer_keeps_its_recordings_place_until_it_is_read(host):
+    with spinning(host.shell, build("wordy.c")) as pid, host.connect() as client:
+        target = f"/v1/record?pid={pid}&seconds=1&frequency=999&format=folded"
+        client.sendall(f"GET {target} HTTP/1.0\r\n\r\n".encode())
+        with client.makefile("rb") as answer:
+            assert b" 200 " in answer.readline()
+            assert recordings(host) == 1
+            assert len(answer.read()) > 2**19, "more than the socket holds"
+    wait_for(lambda: recordings(host) == 0, "the place")

@@ -122,7 +122,7 @@ REFUSED = {
     "documents": ("frequency: 1\n---\nfrequency: 2", ":3: a second document starts"),
     "bomb": (BOMB, "more than 32 aliases"),
     "cycle": ("store: &s {max_age: *s}", ":1: store.max_age takes a single value"),
-    "no-break space": ("interval: 1s\nfrequency:\u00a05\nbtf: x\n", ":2: this is not YAML: replace"),
+    "no-break space": ("btf: x\nfrequency:\u00a05\ninterval: 1\n", ":2: this is not YAML: replace"),
     "deep": ("[" * 500_000, ":1: nested more than 8 deep"),
     "large": ("#" * (2**20 + 1), "too large"),
 }
