@@ -36,6 +36,7 @@ libraries = [
   dependency('jansson'),
   dependency('libcap'),
   cc.find_library('dl', required: false),
+  dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

@@ -97,8 +97,7 @@ static __always_inline int may_copy(struct scratch *scratch)
 
 	/* Copies never take the half of the ring that whole samples need. */
 	if (paid - now > COPY_BURST * COPY_INTERVAL_NS ||
-	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-		    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
+	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 2)
 		return 0;
 	scratch->copies_paid_until_ns = paid + COPY_INTERVAL_NS;
 	return 1;
@@ -135,7 +134,6 @@ WALK_FUNCTION int cold_pack(int is_current)
 	cold->thread_pointer = walk->thread_pointer;
 	__builtin_memcpy(cold->registers, walk->registers, sizeof(cold->registers));
 	cold->interrupted = walk->interrupted;
-	cold->inner_thread_id = walk->thread_id;
 	cold->stack_end = scratch->search.last + 1;
 
 	/* Above the first frame of the main thread lie only its arguments and its environment. */

@@ -53,10 +53,10 @@ static __always_inline void add_cgroup(struct scratch *scratch, struct css_set *
 	}
 }
 
-static __always_inline void add_pid_levels(struct facts_record *facts, struct task_struct *task)
+static __always_inline void add_pid_levels(struct facts_record *facts, struct task_struct *leader)
 {
 	const struct common_tables *tables = common_tables();
-	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
 	__u32 first = tables ? tables->calibration.pid_level : 0, last = BPF_CORE_READ(pid, level);
 
 	facts->level_count = 0;
@@ -73,9 +73,8 @@ static __always_inline void add_pid_levels(struct facts_record *facts, struct ta
 }
 
 /* For the process of the sample in the scratch space. */
-WALK_FUNCTION int facts_announce(__u64 task_address)
+WALK_FUNCTION int facts_announce(void)
 {
-	struct task_struct *task = (void *)task_address;
 	struct scratch *scratch = this_scratch();
 	struct seen *known = array_at(&seen, 0);
 
@@ -83,11 +82,9 @@ WALK_FUNCTION int facts_announce(__u64 task_address)
 		return 0;
 	const struct record_header *header = &scratch->space.sample.header;
 	struct facts_record *facts = &scratch->facts;
-	struct css_set *set = BPF_CORE_READ(task, group_leader, cgroups);
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	/* In the middle of an exec, the new file would be taken for the old program's. */
-	if (!BPF_CORE_READ(mm, start_code))
-		mm = 0;
+	struct task_struct *leader = (void *)scratch->leader;
+	struct css_set *set = BPF_CORE_READ(leader, cgroups);
+	struct mm_struct *mm = (void *)scratch->mm;
 	__u64 hash = mix(header->process.start_ns,
 			 (__u64)header->process.pid << 32 | header->process.exec_count);
 	__u64 *slot = &known->processes[hash & (SEEN_PROCESS_SLOTS - 1)];
@@ -101,7 +98,7 @@ WALK_FUNCTION int facts_announce(__u64 task_address)
 	facts->executable[0] = 0;
 	bpf_probe_read_kernel_str(facts->executable, sizeof(facts->executable),
 				  BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
-	add_pid_levels(facts, task);
+	add_pid_levels(facts, leader);
 	add_cgroup(scratch, set);
 
 	__u64 size = __builtin_offsetof(struct facts_record, cgroup) +

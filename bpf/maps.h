@@ -6,6 +6,7 @@
 #include "step.h"
 
 #define RECENT_MAPPINGS 8
+#define RECENT_PROCESSES 16
 #define STACK_WINDOW 512
 #define MAPLE_NODE_WORDS 32
 #define SEEN_FRAME_SLOTS 32768
@@ -25,28 +26,29 @@ struct thinning {
 	__u32 kept, level;
 };
 
-/* What the recent mappings were found under. */
-struct recent_owner {
+/* The mappings that a process's last samples were in, and what they were found under. */
+struct recent_mappings {
 	__u64 mm, start_ns, files_version;
 	__u32 exec_count, mappings_version;
+	__u64 count;
+	struct code_mapping mappings[RECENT_MAPPINGS];
 };
 
 struct scratch {
 	struct sampler_counters counters;
 	struct thinning thinning;
 	__u32 busy;
-	__u32 urgent; /* user space should be woken for this sample */
-	__u64 mm;
+	__u32 urgent;     /* user space should be woken for this sample */
+	__u64 leader, mm; /* of the task that is sampled */
 	__u64 copies_paid_until_ns;
 	__u64 next_listed;
-	__u32 recent_count;
+	__u32 recent_place;
 	__u32 slot; /* its own index, since global functions take no pointers */
-	struct recent_owner recent_owner;
-	struct code_mapping recent[RECENT_MAPPINGS];
 	struct vma_search search;
 	struct saved_registers saved;
 	__u64 window_start; /* 1 when the window holds nothing */
 	__u64 window[STACK_WINDOW / sizeof(__u64)];
+	struct recent_mappings recent[RECENT_PROCESSES];
 	struct walk_space space;
 	/* These records are sent before the stack is copied over them. */
 	union {

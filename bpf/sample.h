@@ -18,7 +18,7 @@ char program_license[] SEC("license") = "Dual BSD/GPL";
 static __always_inline long ring_send(void *record, __u64 size, int urgent)
 {
 	int filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-		      bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / RING_WAKE_DIVISOR;
+		      settings.ring_size / RING_WAKE_DIVISOR;
 
 	return bpf_ringbuf_output(&ring, record, size,
 				  urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
@@ -48,15 +48,23 @@ WALK_FUNCTION int sample_open(__u64 task_address)
 	*sample = (struct sample_record){ .count = 1,
 					  .stop = STOP_WHOLE,
 					  .interpreter_stop = STOP_WHOLE };
-	header_fill(&sample->header, RECORD_SAMPLE, task);
+	header_fill_of(&sample->header, RECORD_SAMPLE, task, leader);
 	BPF_CORE_READ_INTO(&sample->process_name, leader, comm);
-	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
-	sample->thread_id = task_local_id(task_address);
+	if (task == leader) {
+		__builtin_memcpy(sample->thread_name, sample->process_name, TASK_NAME_SIZE);
+		sample->thread_id = sample->header.process.pid;
+	} else {
+		BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
+		sample->thread_id = task_local_id(task_address);
+	}
 	sample->owner = task_owner(task, mm);
-	scratch->mm = (__u64)mm;
+	scratch->leader = (__u64)leader;
+	/* In the middle of an exec the memory is the new program's, and the rest is the old one's.
+	 */
+	scratch->mm = mm && BPF_CORE_READ(mm, start_code) ? (__u64)mm : 0;
 	scratch->slot = bpf_get_smp_processor_id();
 	scratch->urgent = 0;
-	facts_announce(task_address);
+	facts_announce();
 	return 1;
 }
 
@@ -75,30 +83,33 @@ static __always_inline struct sample_record *sample_begin(void)
 	return sample_begin_for(current_task());
 }
 
-static __always_inline const struct runtime_record *runtime_of(struct task_struct *task)
+static __always_inline const struct runtime_record *runtime_of(__u32 pid, __u64 start_ns)
 {
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	__u32 pid = BPF_CORE_READ(task, tgid);
 	const struct runtime_record *record = bpf_map_lookup_elem(&runtimes, &pid);
 
-	if (!record || record->start_ns != BPF_CORE_READ(leader, start_boottime))
-		return 0;
-	return record;
+	return record && record->start_ns == start_ns ? record : 0;
 }
 
 /* Loads the process's runtime record, or its parent's if it is a fork that has none yet. */
 WALK_FUNCTION int sample_find_runtime(void)
 {
-	struct walk_space *space = walk_space();
-	struct task_struct *task = current_task();
+	struct scratch *scratch = this_scratch();
 
-	if (!space)
+	if (!scratch)
 		return 0;
-	const struct runtime_record *record = runtime_of(task);
+	struct walk_space *space = &scratch->space;
+	struct task_struct *leader = (void *)scratch->leader;
+	const struct record_header *header = &space->sample.header;
+	const struct runtime_record *record =
+		runtime_of(header->host_pid, header->process.start_ns);
 	struct walk *walk = &space->walk;
 
-	if (!record && BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC)
-		record = runtime_of(BPF_CORE_READ(task, real_parent));
+	if (!record && BPF_CORE_READ(leader, flags) & PF_FORKNOEXEC) {
+		struct task_struct *parent = BPF_CORE_READ(leader, real_parent, group_leader);
+
+		record = runtime_of(BPF_CORE_READ(parent, tgid),
+				    BPF_CORE_READ(parent, start_boottime));
+	}
 	walk->runtime.kind = RUNTIME_NONE;
 	walk->runtime.code_start = walk->runtime.code_end = 0;
 	space->knowledge = RUNTIME_UNASKED;
@@ -122,14 +133,10 @@ WALK_FUNCTION int sample_start_walk(__u64 task_address)
 
 	if (!scratch)
 		return STOP_UNREADABLE;
-	struct mm_struct *mm = (void *)scratch->mm;
 	const struct saved_registers *saved = &scratch->saved;
 	struct walk *walk = &scratch->space.walk;
 
-	/* In the middle of an exec the registers are the old program's, and the memory is the new
-	 * one's. */
-	if (!mm || BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING) ||
-	    !BPF_CORE_READ(mm, start_code))
+	if (!scratch->mm || BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))
 		return STOP_WHOLE;
 	if (bpf_probe_read_kernel(&scratch->saved, sizeof(*saved), task_registers(task)))
 		return STOP_UNREADABLE;
@@ -152,7 +159,6 @@ WALK_FUNCTION int sample_start_walk(__u64 task_address)
 	walk->thread_pointer = BPF_CORE_READ(task, thread.uw.tp_value);
 #endif
 	walk_from_registers(walk);
-	walk->thread_id = task_innermost_id(task);
 	scratch->window_start = 1;
 	scratch->space.mapping.end = 0;
 	scratch->space.in_runtime = 0;

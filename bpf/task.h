@@ -29,14 +29,6 @@ WALK_FUNCTION int task_local_id(__u64 task_address)
 	return BPF_CORE_READ(upid, nr);
 }
 
-static __always_inline __u32 task_innermost_id(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *upid = upid_at(pid, BPF_CORE_READ(pid, level));
-
-	return BPF_CORE_READ(upid, nr);
-}
-
 /* Its uid, if it has only one and may be dumped. */
 static __always_inline __u32 task_owner(struct task_struct *task, struct mm_struct *mm)
 {
@@ -103,17 +95,21 @@ WALK_FUNCTION int task_is_selected(__u64 task_address)
 	return 0;
 }
 
-static __always_inline void header_fill(struct record_header *header, __u32 type,
-					struct task_struct *task)
+static __always_inline void header_fill_of(struct record_header *header, __u32 type,
+					   struct task_struct *task, struct task_struct *leader)
 {
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-
 	header->type = type;
 	header->host_pid = BPF_CORE_READ(task, tgid);
 	header->process.start_ns = BPF_CORE_READ(leader, start_boottime);
 	header->process.pid = task_local_id((__u64)leader);
 	header->process.exec_count = BPF_CORE_READ(task, self_exec_id);
 	header->time_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void header_fill(struct record_header *header, __u32 type,
+					struct task_struct *task)
+{
+	header_fill_of(header, type, task, BPF_CORE_READ(task, group_leader));
 }
 
 /* Where the kernel keeps the registers with which the task last left user space. */

@@ -58,6 +58,14 @@ WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second)
 	}
 }
 
+static __always_inline struct recent_mappings *recent_of(struct scratch *scratch)
+{
+	__u64 place = scratch->recent_place;
+
+	WALK_OPAQUE(place);
+	return &scratch->recent[place % RECENT_PROCESSES];
+}
+
 /* Leaves the description as the first of the scratch space's listing, ready for a cold sample. */
 WALK_FUNCTION int mapping_look_up(__u64 address)
 {
@@ -85,36 +93,45 @@ WALK_FUNCTION int mapping_look_up(__u64 address)
 	*mapping = (struct code_mapping){ found->start, found->end,
 					  CODE_POINT(entry.id, found->offset), entry.kind,
 					  entry.runtime };
-	scratch->recent[scratch->recent_count++ % RECENT_MAPPINGS] = *mapping;
+
+	struct recent_mappings *recent = recent_of(scratch);
+
+	recent->mappings[recent->count++ % RECENT_MAPPINGS] = *mapping;
 	return STOP_NOT_YET;
 }
 
-/* The last sample's mappings serve this one too, where the kernel can say that none has changed. */
+/* Earlier samples' mappings serve this one too, where the kernel can say that none has changed. */
 static __always_inline void check_recent_mappings(struct scratch *scratch)
 {
 	const struct process_key *process = &scratch->space.sample.header.process;
 	const struct common_tables *tables = common_tables();
 	struct mm_struct___6_14 *newer = (void *)scratch->mm;
 	struct mm_struct___6_4 *older = (void *)scratch->mm;
-	struct recent_owner *owner = &scratch->recent_owner;
-	__u32 version = owner->mappings_version + 1;
-	int is_changing = 0;
+	int may_differ = 1;
+	__u32 version = 0;
 
 	if (!tables)
 		return;
 	if (bpf_core_field_exists(newer->mm_lock_seq.sequence)) {
 		version = BPF_CORE_READ(newer, mm_lock_seq.sequence);
-		is_changing = version & 1;
+		may_differ = version & 1;
 	} else if (bpf_core_field_exists(older->mm_lock_seq)) {
 		version = BPF_CORE_READ(older, mm_lock_seq);
+		may_differ = 0;
 	}
-	if (is_changing || owner->mappings_version != version || owner->mm != scratch->mm ||
-	    owner->start_ns != process->start_ns || owner->exec_count != process->exec_count ||
-	    owner->files_version != tables->files_version) {
-		*owner = (struct recent_owner){ scratch->mm, process->start_ns,
-						tables->files_version, process->exec_count,
-						version };
-		scratch->recent_count = 0;
+	scratch->recent_place = process->pid;
+
+	struct recent_mappings *recent = recent_of(scratch);
+
+	if (may_differ || recent->mappings_version != version || recent->mm != scratch->mm ||
+	    recent->start_ns != process->start_ns || recent->exec_count != process->exec_count ||
+	    recent->files_version != tables->files_version) {
+		recent->mm = scratch->mm;
+		recent->start_ns = process->start_ns;
+		recent->files_version = tables->files_version;
+		recent->exec_count = process->exec_count;
+		recent->mappings_version = version;
+		recent->count = 0;
 	}
 }
 
@@ -124,9 +141,11 @@ WALK_FUNCTION int walk_enter_mapping(__u64 address)
 
 	if (!scratch)
 		return STOP_NO_MAPPING;
-	for (__u32 i = 0; i < RECENT_MAPPINGS && i < scratch->recent_count; i++) {
-		if (address >= scratch->recent[i].start && address < scratch->recent[i].end) {
-			scratch->space.mapping = scratch->recent[i];
+	const struct recent_mappings *recent = recent_of(scratch);
+
+	for (__u32 i = 0; i < RECENT_MAPPINGS && i < recent->count; i++) {
+		if (address >= recent->mappings[i].start && address < recent->mappings[i].end) {
+			scratch->space.mapping = recent->mappings[i];
 			return STOP_NOT_YET;
 		}
 	}

@@ -94,7 +94,7 @@ struct cold_state {
 	__u64 pc, sp, fp, lr, base, thread_pointer;
 	__u64 scratch[RUNTIME_SCRATCH_WORDS];
 	__u64 registers[ARCH_REGISTER_COUNT];
-	__u32 interrupted, inner_thread_id;
+	__u64 interrupted;
 	__u64 copy_start, copy_size;
 	__u64 stack_end; /* of the mapping that holds the stack */
 };

@@ -39,10 +39,9 @@ WALK_INLINE int walk_code_origin(void)
 	return space && space->mapping.runtime ? ORIGIN_RUNTIME_FILE : ORIGIN_OTHER;
 }
 
-WALK_INLINE int push_words(__u64 tag, __u64 first, __u64 second, __u32 count)
+WALK_INLINE int push_words(struct walk_space *space, __u64 tag, __u64 first, __u64 second,
+			   __u32 count)
 {
-	struct walk_space *space = walk_space();
-
 	if (!space)
 		return STOP_TOO_DEEP;
 	__u64 used = space->sample.word_count;
@@ -51,8 +50,10 @@ WALK_INLINE int push_words(__u64 tag, __u64 first, __u64 second, __u32 count)
 	if (used > MAX_STACK_WORDS - MANAGED_WORDS || space->frame_count >= space->frame_limit)
 		return STOP_TOO_DEEP;
 	space->words[used] = tag;
-	space->words[used + 1] = first;
-	space->words[used + 2] = second;
+	if (count > 1) {
+		space->words[used + 1] = first;
+		space->words[used + 2] = second;
+	}
 	space->sample.word_count = used + count;
 	space->frame_count++;
 	if (count > 1 || WORD_KIND(tag) == WORD_ADDRESS)
@@ -64,12 +65,14 @@ WALK_INLINE int push_words(__u64 tag, __u64 first, __u64 second, __u32 count)
 
 WALK_FUNCTION int walk_push_managed(__u64 tag, __u64 first, __u64 second)
 {
-	return push_words(WORD(WORD_MANAGED, MANAGED_TAG(tag)), first, second, MANAGED_WORDS);
+	return push_words(walk_space(), WORD(WORD_MANAGED, MANAGED_TAG(tag)), first, second,
+			  MANAGED_WORDS);
 }
 
 WALK_FUNCTION int interpreter_push(__u64 tag, __u64 first, __u64 second, __u32 flags)
 {
-	return push_words(WORD(WORD_INTERPRETED + (flags & INTERPRETER_ENTRY), MANAGED_TAG(tag)),
+	return push_words(walk_space(),
+			  WORD(WORD_INTERPRETED + (flags & INTERPRETER_ENTRY), MANAGED_TAG(tag)),
 			  first, second, MANAGED_WORDS);
 }
 
@@ -92,7 +95,7 @@ WALK_FUNCTION int walk_push_native(void)
 
 	if (mapping->kind != CODE_GENERATED && address >= mapping->start && address < mapping->end)
 		word = WORD(WORD_CODE_POINT, mapping->point + (address - mapping->start));
-	return push_words(word, 0, 0, 1);
+	return push_words(space, word, 0, 0, 1);
 }
 
 /* 0 when the register's value is not known in this frame. */
@@ -241,7 +244,7 @@ WALK_FUNCTION int step_native(__u64 point)
 
 	if (kind == RULE_NONE)
 		return STOP_DECLINED;
-	if (push_words(WORD(WORD_CODE_POINT, WORD_VALUE(point)), 0, 0, 1))
+	if (push_words(space, WORD(WORD_CODE_POINT, WORD_VALUE(point)), 0, 0, 1))
 		return STOP_TOO_DEEP;
 	if (kind == RULE_END)
 		return STOP_WHOLE;

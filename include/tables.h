@@ -103,6 +103,7 @@ struct sampler_settings {
 	__u64 period;            /* in the event's unit: what a sample stands for, at least */
 	__u32 system_call;       /* the one that is traced, + 1 */
 	__u32 samples_per_level; /* see thinning.h */
+	__u64 ring_size;
 	__u8 by_process, by_cgroup;
 	__u8 kernel_stacks;
 	__u8 page_shift;

@@ -60,8 +60,7 @@ struct walk {
 	__u64 pc, sp, fp;
 	__u64 lr; /* arm64's link register while it is known, else 0 */
 	/* Set in the first frame and after a signal frame: pc is exact, and `registers` hold. */
-	__u32 interrupted;
-	__u32 thread_id; /* as the thread's own PID namespace numbers it */
+	__u64 interrupted;
 	__u64 registers[ARCH_REGISTER_COUNT];
 	__u64 thread_pointer;     /* the FS base, or TPIDR_EL0 */
 	__u64 base, base_address; /* ARCH_BASE's value, or where it is saved; 0 when unknown */

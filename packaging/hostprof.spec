@@ -11,7 +11,7 @@ BuildRequires:  pkgconfig(libbpf) >= 1.1
 BuildRequires:  pkgconfig(jansson) pkgconfig(libcap) pkgconfig(libcurl) pkgconfig(libdebuginfod)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(liblzma) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libseccomp) pkgconfig(libsystemd) pkgconfig(libxxhash) pkgconfig(libzstd)
-BuildRequires:  pkgconfig(ncursesw) pkgconfig(yaml-0.1) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libdeflate) pkgconfig(ncursesw) pkgconfig(yaml-0.1) pkgconfig(zlib)
 # These are loaded on need, so rpm does not find them by itself.
 Requires:       libcurl%{?_isa} libmicrohttpd%{?_isa}
 Recommends:     elfutils-debuginfod-client

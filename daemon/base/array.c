@@ -4,11 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-int array_reserve(void **items, size_t *capacity, size_t needed, size_t item_size)
+int array_grow(void **items, size_t *capacity, size_t needed, size_t item_size)
 {
-	if (needed <= *capacity)
-		return 0;
-
 	size_t wanted = MAX(MAX(needed, *capacity + *capacity / 2), 8);
 	char *grown = reallocarray(*items, wanted, item_size);
 

@@ -10,4 +10,9 @@
 #define ARRAY_RESERVE(items, capacity, needed) \
 	array_reserve((void **)&(items), &(capacity), (needed), sizeof(*(items)))
 
-int array_reserve(void **items, size_t *capacity, size_t needed, size_t item_size);
+int array_grow(void **items, size_t *capacity, size_t needed, size_t item_size);
+
+static inline int array_reserve(void **items, size_t *capacity, size_t needed, size_t item_size)
+{
+	return needed <= *capacity ? 0 : array_grow(items, capacity, needed, item_size);
+}

@@ -2,6 +2,8 @@
 
 #include <string.h>
 #include <sys/auxv.h>
+/* Keys are short, so a call into the library would cost more than the hash. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static uint64_t seed;
@@ -15,4 +17,9 @@ __attribute__((constructor)) static void choose_seed(void)
 uint64_t hash_bytes(const void *data, size_t size)
 {
 	return XXH3_64bits_withSeed(data, size, seed);
+}
+
+uint64_t hash_word(uint64_t word)
+{
+	return XXH3_64bits_withSeed(&word, sizeof(word), seed);
 }

@@ -5,3 +5,4 @@
 
 /* Seeded at random in each process, so that a workload cannot choose keys that collide. */
 uint64_t hash_bytes(const void *data, size_t size);
+uint64_t hash_word(uint64_t word);

@@ -15,4 +15,5 @@ sources += files(
   'text_list.c',
   'thread.c',
   'url.c',
+  'wordmap.c',
 )

@@ -68,9 +68,11 @@ static void add_checked(struct buffer *out, const char *text, size_t size, bool 
 
 bool text_is_utf8(const char *text, size_t size)
 {
-	size_t bad;
+	size_t ascii = 0, bad;
 
-	return good_prefix(text, size, false, &bad) == size;
+	while (ascii < size && (int8_t)text[ascii] > 0)
+		ascii++;
+	return good_prefix(text + ascii, size - ascii, false, &bad) == size - ascii;
 }
 
 void text_add_repaired(struct buffer *out, const char *text, size_t size)

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "binary/opening.h"
 #include "process/access.h"
+#include "process/family.h"
 #include "process/maps.h"
 
 #define MAX_KNOWN_FILES 8192
@@ -21,6 +22,10 @@
 #define MAX_MISSES 1024 /* mostly through processes that have ended */
 /* A file in use is opened anew this often, to let go of the mounts of whoever brought it. */
 #define LONGEST_HOLD_NS (300 * SECOND_NS)
+/* While that process lives it holds them anyway. These bound the harm of an exec or a reused PID.
+ */
+#define LONGEST_IDLE_WITH_BRINGER_NS (120 * SECOND_NS)
+#define LONGEST_HOLD_WITH_BRINGER_NS (3600 * SECOND_NS)
 #define MAX_PRELOADED_PAGES 32
 #define RETRY_UNOPENED_NS (10 * SECOND_NS)
 #define RETRY_UNREADABLE_NS (600 * SECOND_NS)
@@ -236,6 +241,7 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 		if (!(binary = find_or_add(binaries, &mapping->key, mapping->name)))
 			return NULL;
 		binary->used_ns = monotonic_ns();
+		binary->due_to_close = false;
 		if (binary->path_fd >= 0 || binary->state >= BINARY_FOREIGN)
 			return binary;
 	}
@@ -262,8 +268,10 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 	free(binary->path);
 	binary->path = path;
 	binary->path_fd = TAKE_FD(path_fd);
+	binary->bringer = root_fd >= 0 && threads[1] != getpid() ? threads[1] : 0;
 	binary->root_fd = TAKE_FD(root_fd);
 	binary->open_failures = 0;
+	binary->due_to_close = false;
 	binary->opened_ns = binary->used_ns = monotonic_ns();
 	binaries->counters.open++;
 	binaries_expect(binaries, path);
@@ -418,22 +426,34 @@ static bool deserves_retry(const struct binary *binary, uint64_t now)
 						    : RETRY_UNREADABLE_NS);
 }
 
-static bool is_due_to_close(const struct binary *binary, uint64_t unused_since_ns)
+/* `places` is how many more files may be kept open for their bringers' sake. */
+static bool is_due_to_close(const struct binary *binary, uint64_t unused_since_ns, size_t *places)
 {
-	return binary->used_ns < unused_since_ns ||
-	       (binary->path_fd >= 0 && binary->opened_ns + LONGEST_HOLD_NS < unused_since_ns);
+	bool is_open = binary->path_fd >= 0;
+
+	if (binary->used_ns >= unused_since_ns &&
+	    (!is_open || binary->opened_ns + LONGEST_HOLD_NS >= unused_since_ns))
+		return false;
+	if (!is_open || !*places || !binary->bringer ||
+	    binary->used_ns + LONGEST_IDLE_WITH_BRINGER_NS < unused_since_ns ||
+	    binary->opened_ns + LONGEST_HOLD_WITH_BRINGER_NS < unused_since_ns ||
+	    process_is_gone(binary->bringer))
+		return true;
+	--*places;
+	return false;
 }
 
 size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
 {
 	uint64_t now = monotonic_ns();
 	struct binary *binary;
-	size_t count = 0;
+	size_t count = 0, places = binaries->open_limit / 2;
 
 	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
 		bool retry = deserves_retry(binary, now);
 
-		if (binary->published && (retry || is_due_to_close(binary, unused_since_ns))) {
+		binary->due_to_close = is_due_to_close(binary, unused_since_ns, &places);
+		if (binary->published && (retry || binary->due_to_close)) {
 			kernel_tables_set_file(binaries->tables, &binary->key, NULL);
 			binary->published = false;
 			count++;
@@ -477,15 +497,14 @@ void binaries_reopen_awaiting(struct binaries *binaries)
 	}
 }
 
-bool binaries_close_withdrawn(struct binaries *binaries, uint64_t unused_since_ns)
+bool binaries_close_withdrawn(struct binaries *binaries)
 {
 	struct binary *binary;
 
 	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
 		if (binary->id == VDSO_FILE_ID)
 			continue;
-		if (binary->state >= BINARY_FOREIGN ||
-		    (!binary->published && is_due_to_close(binary, unused_since_ns)))
+		if (binary->state >= BINARY_FOREIGN || (!binary->published && binary->due_to_close))
 			close_binary(binaries, binary);
 	}
 	binaries_reopen_awaiting(binaries);

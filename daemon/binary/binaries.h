@@ -21,7 +21,9 @@ struct binary {
 	enum binary_state state;
 	int error;            /* of the last failure */
 	int path_fd, root_fd; /* O_PATH; -1 while it is closed */
+	pid_t bringer;        /* the process through which they were opened, or 0 */
 	bool published;
+	bool due_to_close; /* as the last sweep found */
 	unsigned open_failures;
 	uint32_t generation; /* of the inspector that holds it, or 0 */
 	uint64_t opened_ns, used_ns, given_up_ns;
@@ -74,5 +76,5 @@ bool binaries_crowded(const struct binaries *binaries);
 /* A sweep's first half. Samples that refer to the withdrawn files may still be on their way. */
 size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns);
 /* Its second half, once those are named. True when numbers are about to be reused. */
-bool binaries_close_withdrawn(struct binaries *binaries, uint64_t unused_since_ns);
+bool binaries_close_withdrawn(struct binaries *binaries);
 const struct binaries_counters *binaries_counters(const struct binaries *binaries);

@@ -1,10 +1,14 @@
 #include "capture/kernel_types.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/intern.h"
+#include "base/text.h"
 
 #define DEEPEST_NESTING 64
 
@@ -77,9 +81,27 @@ static const char *root_name(const struct btf *types, uint32_t id, size_t *lengt
 	return name;
 }
 
+/* From Linux 6.16 the kernel's types can be mapped, which spares one copy of 5 MB. */
+static struct btf *read_types(const char *path)
+{
+	autoclose int fd = text_equal(path, KERNEL_BTF) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	struct stat status;
+	void *bytes = fd < 0 || fstat(fd, &status) < 0
+			      ? MAP_FAILED
+			      : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return btf__parse(path, NULL);
+
+	struct btf *types = btf__new(bytes, status.st_size);
+
+	munmap(bytes, status.st_size);
+	return types ?: btf__parse(path, NULL);
+}
+
 int kernel_types_select(const char *path, const struct btf *wanted, int fd)
 {
-	AUTO(btf__free) struct btf *kernel = btf__parse(path, NULL);
+	AUTO(btf__free) struct btf *kernel = read_types(path);
 
 	if (!kernel)
 		return -errno;

@@ -6,6 +6,8 @@
 
 #include <bpf/btf.h>
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 /* Writes to `fd`, as raw BTF, those types in the file at `path` that have a namesake in `wanted`.
  */
 int kernel_types_select(const char *path, const struct btf *wanted, int fd);

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/kernel_types.h"
 
 #define SMALLEST_RING (512 * 1024U)
 #define RING_BYTES_PER_CPU (32 * 1024U)
@@ -77,7 +76,8 @@ static int prepare_maps(struct sampler *sampler)
 	settings->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	/* One more than the CPUs, for the probe. */
 	bpf_map__set_max_entries(sampler_map(sampler, "scratches"), sampler->cpus + 1);
-	bpf_map__set_max_entries(sampler_map(sampler, "ring"), ring_size(settings, sampler->cpus));
+	settings->ring_size = ring_size(settings, sampler->cpus);
+	bpf_map__set_max_entries(sampler_map(sampler, "ring"), settings->ring_size);
 	return bpf_map__set_initial_value(sampler_map(sampler, ".rodata.settings"), settings,
 					  sizeof(*settings));
 }

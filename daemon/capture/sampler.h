@@ -4,9 +4,8 @@
 #include <bpf/libbpf.h>
 
 #include "capture/kernel_tables.h"
+#include "capture/kernel_types.h"
 #include "record.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 struct sampler;
 

@@ -1,5 +1,6 @@
 #include "format/compress.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <string.h>
 #define ZLIB_CONST
@@ -7,14 +8,13 @@
 #include <zstd.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define GZIP_LEVEL 4
-#define GZIP_MEMORY_LEVEL 8
-#define ZSTD_LEVEL 3
+/* Higher levels cost twice the time or more, for a few percent of the bytes. */
+#define GZIP_LEVEL 1
+#define ZSTD_LEVEL 1
 #define STEP_SIZE 16384
 
 /* Runs the stream to its end or its first error, and gives zlib's status. */
-static int pump(z_stream *stream, int (*step)(z_stream *, int), int flush, size_t limit,
-		struct buffer *out)
+static int pump(z_stream *stream, size_t limit, struct buffer *out)
 {
 	int status = Z_OK;
 
@@ -23,26 +23,23 @@ static int pump(z_stream *stream, int (*step)(z_stream *, int), int flush, size_
 		stream->avail_out = STEP_SIZE;
 		if (!stream->next_out)
 			return Z_MEM_ERROR;
-		status = step(stream, flush);
+		status = inflate(stream, Z_NO_FLUSH);
 		buffer_truncate(out, out->size - stream->avail_out);
 	}
 	return status;
 }
 
+/* libdeflate is the faster, but cannot expand what has an unknown size; zlib does that. */
 int gzip_compress(const void *data, size_t size, struct buffer *out)
 {
-	z_stream stream = { .next_in = data, .avail_in = size };
+	struct libdeflate_compressor *state = libdeflate_alloc_compressor(GZIP_LEVEL);
+	size_t start = out->size, bound = libdeflate_gzip_compress_bound(state, size);
+	void *room = state ? buffer_extend(out, bound) : NULL;
+	size_t written = room ? libdeflate_gzip_compress(state, data, size, room, bound) : 0;
 
-	if (size > UINT_MAX)
-		return -EFBIG;
-	if (deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		return -ENOMEM;
-
-	int status = pump(&stream, deflate, Z_FINISH, SIZE_MAX, out);
-
-	deflateEnd(&stream);
-	return status == Z_STREAM_END ? 0 : -ENOMEM;
+	libdeflate_free_compressor(state);
+	buffer_truncate(out, start + written);
+	return written ? 0 : -ENOMEM;
 }
 
 bool is_gzip(const void *data, size_t size)
@@ -62,7 +59,7 @@ int gzip_expand(const void *data, size_t size, size_t limit, struct buffer *out)
 		return -ENOMEM;
 	/* Files that were joined with cat are one file to gzip. */
 	do
-		status = pump(&stream, inflate, Z_NO_FLUSH, end, out);
+		status = pump(&stream, end, out);
 	while (status == Z_STREAM_END && is_gzip(stream.next_in, stream.avail_in) &&
 	       inflateReset(&stream) == Z_OK);
 	inflateEnd(&stream);

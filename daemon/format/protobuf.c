@@ -16,6 +16,12 @@ void pb_add_varint(struct buffer *out, uint64_t value)
 {
 	uint8_t bytes[VARINT_MAX_SIZE];
 
+	/* Most of an encoder's time is spent here. */
+	if (!out->failed && out->size + VARINT_MAX_SIZE < out->capacity) {
+		out->size += encode_varint(out->data + out->size, value);
+		out->data[out->size] = 0;
+		return;
+	}
 	buffer_add(out, bytes, encode_varint(bytes, value));
 }
 
@@ -56,7 +62,7 @@ void pb_add_text(struct buffer *out, unsigned field, const char *text)
 size_t pb_begin(struct buffer *out, unsigned field)
 {
 	pb_add_tag(out, field, WIRE_BYTES);
-	buffer_add_byte(out, 0);
+	pb_add_varint(out, 0);
 	return out->size;
 }
 

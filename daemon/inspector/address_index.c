@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/cleanup.h"
 #include "base/log.h"
 
-int address_index_add(struct address_index *index, uint64_t address, uint32_t value)
+int address_index_add(struct address_index *index, struct address_entry entry)
 {
 	if (index->count == ADDRESS_INDEX_LIMIT) {
 		log_warning("A table has more than %u entries; the rest are left out",
@@ -15,46 +16,54 @@ int address_index_add(struct address_index *index, uint64_t address, uint32_t va
 	}
 	if (ARRAY_RESERVE(index->entries, index->capacity, index->count + 1))
 		return -ENOMEM;
-	index->entries[index->count++] = (struct address_entry){ address, value };
+	index->entries[index->count++] = entry;
 	return 0;
 }
 
-static int compare_entries(const void *left, const void *right)
+static void sort_by_byte(const struct address_entry *from, struct address_entry *to, size_t count,
+			 unsigned shift)
 {
-	const struct address_entry *a = left, *b = right;
+	uint32_t places[UINT8_MAX + 2] = {};
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->value > b->value) - (a->value < b->value);
+	for (size_t i = 0; i < count; i++)
+		places[(uint8_t)(from[i].address >> shift) + 1]++;
+	for (size_t i = 1; i <= UINT8_MAX; i++)
+		places[i] += places[i - 1];
+	for (size_t i = 0; i < count; i++)
+		to[places[(uint8_t)(from[i].address >> shift)]++] = from[i];
 }
 
+/* A radix sort: qsort() is not stable, and takes five times as long on a symbol table. */
 void address_index_finish(struct address_index *index)
 {
-	struct address_entry *exact;
+	size_t count = index->count;
+	autofree struct address_entry *spare = count ? calloc(count, sizeof(*spare)) : NULL;
+	uint64_t varying = 0;
 
-	if (!index->count)
+	if (!spare) {
+		address_index_clear(index);
 		return;
-	exact = realloc(index->entries, index->count * sizeof(*exact));
-	if (exact) {
-		index->entries = exact;
-		index->capacity = index->count;
 	}
-	qsort(index->entries, index->count, sizeof(*index->entries), compare_entries);
+	for (size_t i = 1; i < count; i++)
+		varying |= index->entries[i].address ^ index->entries[0].address;
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		if (!(uint8_t)(varying >> shift))
+			continue;
+		sort_by_byte(index->entries, spare, count, shift);
+		spare = TAKE(index->entries, spare);
+	}
+	index->entries = reallocarray(index->entries, count, sizeof(*spare)) ?: index->entries;
+	index->capacity = count;
+}
+
+static uint64_t entry_address(void *entries, size_t number)
+{
+	return ((const struct address_entry *)entries)[number].address;
 }
 
 size_t address_index_rank(const struct address_index *index, uint64_t address)
 {
-	size_t low = 0, high = index->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->entries[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return address_rank(entry_address, index->entries, 0, index->count, address);
 }
 
 void address_index_clear(struct address_index *index)

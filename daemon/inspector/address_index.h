@@ -4,12 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* 24 MiB. What does not fit stays without a name or a rule. */
+/* 32 MiB. What does not fit stays without a name or a rule. */
 #define ADDRESS_INDEX_LIMIT (2U << 20)
 
-struct __attribute__((packed)) address_entry {
+struct address_entry {
 	uint64_t address;
 	uint32_t value;
+	uint32_t detail; /* the owner's to use */
 };
 
 /* Starts as zero. */
@@ -19,8 +20,8 @@ struct address_index {
 };
 
 /* -E2BIG at the limit. */
-int address_index_add(struct address_index *index, uint64_t address, uint32_t value);
-/* Sorts, and gives back the spare room. */
+int address_index_add(struct address_index *index, struct address_entry entry);
+/* Sorts, keeping the order of entries at one address, and gives back the spare room. */
 void address_index_finish(struct address_index *index);
 /* How many entries are at or below the address. */
 size_t address_index_rank(const struct address_index *index, uint64_t address);
@@ -29,4 +30,19 @@ void address_index_clear(struct address_index *index);
 static inline size_t address_index_memory(const struct address_index *index)
 {
 	return index->capacity * sizeof(*index->entries);
+}
+
+/* The same rank among any rising addresses, known to lie from `low` to `high`. */
+static inline size_t address_rank(uint64_t (*address_at)(void *context, size_t number),
+				  void *context, size_t low, size_t high, uint64_t address)
+{
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (address_at(context, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }

@@ -38,7 +38,8 @@ struct state {
 struct machine {
 	const struct cie *cie;
 	uint64_t address;
-	struct state now, initial, remembered[MAX_REMEMBERED_STATES];
+	struct state now, initial;
+	struct state *remembered; /* apart, since clearing it would cost more than most programs */
 	unsigned depth;
 };
 
@@ -342,7 +343,10 @@ static void add_row(const struct machine *machine, uint64_t from, uint64_t to,
 
 void cfi_run_program(struct cfi_cursor *cursor, const struct fde *fde, struct row_writer *writer)
 {
-	struct machine machine = { .cie = &fde->cie, .now.kind = RULE_UNSUPPORTED };
+	struct state remembered[MAX_REMEMBERED_STATES];
+	struct machine machine = { .cie = &fde->cie,
+				   .now.kind = RULE_UNSUPPORTED,
+				   .remembered = remembered };
 	uint64_t position = fde->program_start, end = MIN(fde->end, writer->end);
 	bool understood = run_cie(&machine, &cursor->cies);
 

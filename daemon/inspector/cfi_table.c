@@ -10,6 +10,9 @@
 /* An empty entry, or one that a linker has folded, can share its address with the real one. */
 #define MAX_ENTRIES_AT_ONE_ADDRESS 4
 
+/* The linker's table is read in blocks of this many entries. */
+#define ENTRIES_PER_BLOCK 64
+
 struct search_entry {
 	int32_t address, fde; /* relative to the header */
 };
@@ -98,7 +101,7 @@ static void build_index(struct cfi_table *table)
 	cfi_cursor_start(&cursor, &table->section);
 	for (uint64_t position = 0, next; position <= UINT32_MAX; position = next)
 		if (cfi_read_fde(&cursor, position, &fde, &next) &&
-		    address_index_add(&table->index, fde.start, (uint32_t)position))
+		    address_index_add(&table->index, (struct address_entry){ fde.start, position }))
 			break;
 	address_index_finish(&table->index);
 }
@@ -120,22 +123,24 @@ static void search_start(struct search *search, struct cfi_table *table)
 	search->section = table->section;
 	search->count = table->index.count + table->search_table.size / sizeof(struct search_entry);
 	cfi_cursor_start(&search->cursor, &search->section);
+	if (table->last_cie.program_end)
+		search->cursor.last_cie = table->last_cie;
 	stream_start(&search->entries, &table->search_table);
 }
 
 static struct search_entry search_entry(struct search *search, size_t number)
 {
-	/* Whole windows, so that the last steps of a search and the scan after it share one. */
-	size_t per_window = STREAM_WINDOW / sizeof(struct search_entry);
 	struct search_entry entry;
 
-	stream_at(&search->entries, number / per_window * STREAM_WINDOW, STREAM_WINDOW);
+	stream_at(&search->entries, (number - number % ENTRIES_PER_BLOCK) * sizeof(entry),
+		  ENTRIES_PER_BLOCK * sizeof(entry));
 	stream_item(&search->entries, number, &entry, sizeof(entry));
 	return entry;
 }
 
-static uint64_t search_address(struct search *search, size_t number)
+static uint64_t search_address(void *context, size_t number)
 {
+	struct search *search = context;
 	const struct cfi_table *table = search->table;
 
 	if (!table->file)
@@ -160,20 +165,36 @@ static bool search_fde(struct search *search, size_t number, struct fde *fde)
 	return cfi_read_fde(&search->cursor, address - search->section.address, fde, &next);
 }
 
+static size_t block_count(const struct cfi_table *table)
+{
+	return howmany(table->search_table.size / sizeof(struct search_entry), ENTRIES_PER_BLOCK);
+}
+
+static uint64_t block_address(void *context, size_t block)
+{
+	struct search *search = context;
+	int32_t *known = &search->table->block_starts[block];
+
+	if (!*known)
+		*known = search_entry(search, block * ENTRIES_PER_BLOCK).address;
+	return search->table->search_base + (uint64_t)*known;
+}
+
 /* How many entries start at or below the address. */
 static size_t search_rank(struct search *search, uint64_t address)
 {
-	size_t low = 0, high = search->count;
+	struct cfi_table *table = search->table;
+	size_t blocks = block_count(table), low = 0, high = search->count;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	if (blocks && !table->block_starts)
+		table->block_starts = calloc(blocks, sizeof(*table->block_starts));
+	if (table->block_starts) {
+		size_t end = address_rank(block_address, search, 0, blocks, address);
 
-		if (search_address(search, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
+		low = (end ? end - 1 : 0) * ENTRIES_PER_BLOCK;
+		high = MIN(end * ENTRIES_PER_BLOCK, high);
 	}
-	return low;
+	return address_rank(search_address, search, low, high, address);
 }
 
 static size_t first_candidate(struct search *search, size_t rank)
@@ -208,6 +229,7 @@ bool cfi_table_bounds(struct cfi_table *table, uint64_t address, uint64_t *start
 	rank = search_rank(&search, address);
 	for (size_t i = first_candidate(&search, rank); i < rank; i++) {
 		if (search_fde(&search, i, &fde) && fde.start <= address && address < fde.end) {
+			table->last_cie = fde.cie;
 			*start = fde.start;
 			*end = fde.end;
 			return true;
@@ -229,11 +251,13 @@ uint64_t cfi_table_next_start(struct cfi_table *table, uint64_t address)
 size_t cfi_table_memory(const struct cfi_table *table)
 {
 	return address_index_memory(&table->index) +
+	       (table->block_starts ? block_count(table) * sizeof(*table->block_starts) : 0) +
 	       (table->inflated ? table->section.bytes.size : 0);
 }
 
 void cfi_table_trim(struct cfi_table *table)
 {
+	free(TAKE_PTR(table->block_starts));
 	if (table->file)
 		return;
 	address_index_clear(&table->index);

@@ -13,6 +13,8 @@ struct cfi_table {
 	const struct elf_file *file; /* set with the former only */
 	struct extent search_table;
 	uint64_t search_base;
+	int32_t *block_starts; /* of the search table, as far as searches have read them */
+	struct cie last_cie;   /* most entries share one */
 	struct address_index index;
 	bool indexed;
 	struct elf_section compressed; /* its content becomes `inflated` on first use */

@@ -70,7 +70,8 @@ static void index_ranges(struct dwarf_lines *lines, Dwarf_Die *entry, struct add
 			break;
 		/* A linker moves what it has discarded to address 0 or 1. */
 		if (start > 1 && start < end &&
-		    address_index_add(index, start, (uint32_t)dwarf_dieoffset(entry)))
+		    address_index_add(index,
+				      (struct address_entry){ start, dwarf_dieoffset(entry) }))
 			break;
 	}
 }

@@ -5,6 +5,8 @@
 
 /* Most names are shorter than this, and take one read. */
 #define TEXT_STEP 256
+/* After a jump a stream reads only this much; most jumps are for one small record. */
+#define FIRST_WINDOW 768
 
 struct extent extent_slice(const struct extent *whole, uint64_t position, uint64_t size)
 {
@@ -85,15 +87,18 @@ struct reader *stream_at(struct stream *stream, uint64_t position, size_t wanted
 {
 	struct reader *reader = &stream->reader;
 	uint64_t window_end = stream->window_start + reader->size;
+	bool follows = position >= stream->window_start && position <= window_end;
 	struct extent next;
 
-	if (position >= stream->window_start && position <= window_end &&
-	    (wanted <= window_end - position || window_end == stream->extent.size)) {
+	if (follows && (wanted <= window_end - position || window_end == stream->extent.size)) {
 		reader->position = position - stream->window_start;
 		reader->failed = false;
 		return reader;
 	}
-	next = extent_slice(&stream->extent, position, STREAM_WINDOW);
+	next = extent_slice(&stream->extent, position,
+			    follows && reader->size
+				    ? STREAM_WINDOW
+				    : MIN(MAX(wanted, FIRST_WINDOW), STREAM_WINDOW));
 	if (extent_read(&next, 0, stream->window, next.size))
 		next.size = 0;
 	stream->window_start = position;

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "go_rule.h"
+#include "inspector/address_index.h"
 
 #define MAX_INLINE_DEPTH 128
 #define MAX_FRAME_SIZE (1 << 26)
@@ -41,20 +42,15 @@ static uint64_t function_start(const struct go_module *module, uint64_t number)
 	return module->text + extent_u32(&module->functions, number * 8);
 }
 
+static uint64_t start_of(void *module, size_t number)
+{
+	return function_start(module, number);
+}
+
 /* How many functions start at or below an address. */
 static uint32_t function_rank(const struct go_module *module, uint64_t address)
 {
-	uint32_t low = 0, high = module->function_count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (function_start(module, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return address_rank(start_of, (void *)module, 0, module->function_count, address);
 }
 
 static bool read_function(const struct go_module *module, uint32_t number,

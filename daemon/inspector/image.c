@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "inspector/debug_file.h"
 #include "inspector/image_parts.h"
+#include "inspector/known_code.h"
 
 _Static_assert(BUILD_ID_TEXT_SIZE == sizeof(((struct elf_file *)0)->build_id), "copied whole");
 
@@ -48,6 +49,7 @@ int image_open(int fd, const struct image_options *options, struct image **out)
 	cfi_table_of_debug_frame(&image->debug_frame, image->file);
 	symbol_table_of_symtab(&image->symbols[SYMBOLS_FULL], image->file);
 	symbol_table_of_dynsym(&image->symbols[SYMBOLS_DYNAMIC], image->file);
+	image->has_trampolines = known_code_may_be_in(image->file);
 	describe(image);
 	/* By the time that names are wanted, the process's mounts can have gone with it. */
 	if (!image->info.has_symbols)

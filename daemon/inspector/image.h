@@ -58,6 +58,10 @@ void image_trim(struct image *image);
 int image_rows(struct image *image, uint64_t start, uint64_t end, struct image_rows *rows);
 /* Names the instruction that holds `offset`; a caller's offset is already inside its call. */
 void image_name(struct image *image, uint64_t offset, struct frame_names *names);
+/* For many names, one check serves that the file has not been overwritten. */
+bool image_is_intact(const struct image *image);
+void image_name_in_bulk(struct image *image, bool intact, uint64_t offset,
+			struct frame_names *names);
 
 /* For the runtimes' readers. Each gives 0, or -ENOENT. */
 

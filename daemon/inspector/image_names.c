@@ -80,7 +80,7 @@ static bool name_from_dwarf(struct image *image, uint64_t address, const char *f
 	return !error;
 }
 
-void image_name(struct image *image, uint64_t offset, struct frame_names *names)
+static void name_code(struct image *image, uint64_t offset, struct frame_names *names)
 {
 	const struct go_module *go = image_go_module(image);
 	char plain[FRAME_NAMES_LONGEST_TEXT];
@@ -89,12 +89,10 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 	struct symbol_match symbol;
 	struct plt_stub stub;
 
-	frame_names_reset(names);
-	names->kind = FRAME_NATIVE;
-	if (elf_file_has_changed(image->file) || image_address_of(image, offset, &address))
+	if (image_address_of(image, offset, &address))
 		return;
 	/* The byte before a trampoline is no call, and belongs to another function. */
-	address += known_code_is_trampoline(image->file, address + 1);
+	address += image->has_trampolines && known_code_is_trampoline(image->file, address + 1);
 	if (go && go_table_name(go, address, names))
 		return;
 	if (plt_find_stub(image->file, address, &stub)) {
@@ -109,4 +107,23 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 		frame_names_add(names, function, NULL, 0);
 	else if (!image_function_bounds(image, address, &start, &end))
 		image_offset_of(image, start, &names->function_start);
+}
+
+bool image_is_intact(const struct image *image)
+{
+	return !elf_file_has_changed(image->file);
+}
+
+void image_name_in_bulk(struct image *image, bool intact, uint64_t offset,
+			struct frame_names *names)
+{
+	frame_names_reset(names);
+	names->kind = FRAME_NATIVE;
+	if (intact)
+		name_code(image, offset, names);
+}
+
+void image_name(struct image *image, uint64_t offset, struct frame_names *names)
+{
+	image_name_in_bulk(image, image_is_intact(image), offset, names);
 }

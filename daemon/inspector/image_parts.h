@@ -20,8 +20,9 @@ struct image {
 	char *path;
 	const struct finder *finder;
 	size_t dwarf_budget;
-	uint64_t last_start,
-		last_end; /* of the unwind entry found last: names are asked in order */
+	/* Of the unwind entry found last: names are asked in order. */
+	uint64_t last_start, last_end;
+	bool has_trampolines;
 	struct elf_file *file;
 	struct cfi_table eh_frame, debug_frame;
 	struct symbol_table symbols[SYMBOL_SOURCE_COUNT];

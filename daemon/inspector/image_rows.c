@@ -74,6 +74,13 @@ static int add_segment(struct image *image, const struct elf_segment *segment, u
 
 	collect(image, &writer);
 	error = writer.error;
+	if (!error && !rows->count) {
+		/* The usual page has one segment, whose rows need no copy. */
+		writer.rows = TAKE(*rows, writer.rows);
+		for (size_t i = 0; i < rows->count; i++)
+			rows->items[i].offset -= shift;
+		return 0;
+	}
 	for (size_t i = 0; i < writer.rows.count && !error; i++)
 		error = rows_append(rows, writer.rows.items[i].offset - shift,
 				    &writer.rows.items[i].rule);

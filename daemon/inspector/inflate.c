@@ -2,10 +2,9 @@
 #include "inspector/inflate.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "base/text.h"
 
@@ -56,22 +55,19 @@ static const uint8_t *next_window(struct stream *stream, size_t *size)
 	return reader_bytes(reader, *size);
 }
 
-static int inflate_zlib(struct stream *input, void *to, size_t size)
+/* libdeflate needs all of its input at once, and is three times as fast as zlib. */
+static int inflate_zlib(const struct extent *packed, void *to, size_t size)
 {
-	z_stream state = { .next_out = to, .avail_out = (uInt)size };
-	int status = inflateInit(&state);
+	/* No compressor doubles its input, so a section cannot claim more memory than that. */
+	struct extent used = extent_slice(packed, 0, 2 * size + STREAM_WINDOW);
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	autofree void *input = malloc(used.size + 1);
+	int error = state && input ? extent_read(&used, 0, input, used.size) : -ENOMEM;
 
-	while (status == Z_OK) {
-		if (!state.avail_in) {
-			size_t available;
-
-			state.next_in = next_window(input, &available);
-			state.avail_in = (uInt)available;
-		}
-		status = inflate(&state, Z_NO_FLUSH);
-	}
-	inflateEnd(&state);
-	return status == Z_STREAM_END && state.total_out == size ? 0 : -EBADMSG;
+	if (!error && libdeflate_zlib_decompress(state, input, used.size, to, size, NULL))
+		error = -EBADMSG;
+	libdeflate_free_decompressor(state);
+	return error;
 }
 
 static int inflate_zstd(struct stream *input, void *to, size_t size)
@@ -103,9 +99,9 @@ int section_inflate(const struct elf_section *section, void *to, size_t size)
 	if (!section_is_compressed(section))
 		return extent_read(&section->bytes, 0, to, size);
 	packing = packing_of(section);
-	stream_start(&input, &packing.bytes);
 	if (packing.method == ELFCOMPRESS_ZLIB)
-		return inflate_zlib(&input, to, size);
+		return inflate_zlib(&packing.bytes, to, size);
+	stream_start(&input, &packing.bytes);
 	return packing.method == ELFCOMPRESS_ZSTD ? inflate_zstd(&input, to, size) : -ENOTSUP;
 }
 

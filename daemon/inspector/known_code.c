@@ -104,11 +104,16 @@ static void add_entry(const struct elf_file *file, struct cfi_table *eh_frame,
 	rows_fill_range(writer, entry, end, &(struct unwind_rule){ .kind = RULE_END });
 }
 
+bool known_code_may_be_in(const struct elf_file *file)
+{
+	/* It is in glibc, or in a file that needs no other: musl, the vDSO, a static one. */
+	return !elf_dynamic_value(file, DT_NEEDED) || soname_starts_with(file, "libc.so");
+}
+
 void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_frame,
 			  struct row_writer *writer)
 {
-	/* Such code is in glibc, or in a file that needs no other: musl, the vDSO, a static one. */
-	if (!elf_dynamic_value(file, DT_NEEDED) || soname_starts_with(file, "libc.so"))
+	if (known_code_may_be_in(file))
 		for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 			add_pattern(file, &patterns[i], writer);
 	add_entry(file, eh_frame, writer);

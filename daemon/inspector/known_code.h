@@ -10,3 +10,5 @@ void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_fram
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer);
 /* Whether code starts here that is returned to without having made a call. */
 bool known_code_is_trampoline(const struct elf_file *file, uint64_t address);
+/* Whether the file is of a kind that holds trampolines. */
+bool known_code_may_be_in(const struct elf_file *file);

@@ -109,8 +109,11 @@ int answer_names(struct session *session, struct request *request, struct buffer
 
 	if (!file)
 		return -ENOENT;
+	bool intact = image_is_intact(file->image);
+
 	while (reader_left(&request->payload)) {
-		image_name(file->image, reader_u64(&request->payload), &session->names);
+		image_name_in_bulk(file->image, intact, reader_u64(&request->payload),
+				   &session->names);
 		session_give_names(session, answer);
 	}
 	buffer_add(answer, image_info(file->image), sizeof(struct image_info));

@@ -9,6 +9,12 @@
 /* Of the places in a string table where a wanted name occurs. */
 #define MAX_NAME_PLACES 65536
 
+/* Of an entry in the index. */
+#define DETAIL_LOCAL (1U << 31)
+#define DETAIL_LABEL (1U << 30)
+#define DETAIL_FUNCTION (1U << 29)
+#define DETAIL_SIZE (DETAIL_FUNCTION - 1)
+
 struct gnu_hash_header {
 	uint32_t bucket_count, first_symbol, bloom_words, bloom_shift;
 };
@@ -104,10 +110,10 @@ static Elf64_Sym symbol_at(const struct symbol_table *table, uint64_t number)
 }
 
 /* Without the version that a full table appends: "memcpy@@GLIBC_2.14". */
-static const char *name_of(const struct symbol_table *table, const Elf64_Sym *symbol, char *to,
+static const char *name_of(const struct symbol_table *table, uint32_t place, char *to,
 			   size_t capacity)
 {
-	extent_text(&table->names, symbol->st_name, to, capacity);
+	extent_text(&table->names, place, to, capacity);
 	to[strcspn(to, "@")] = '\0';
 	return to;
 }
@@ -117,7 +123,7 @@ const char *symbol_table_name(const struct symbol_table *table, uint64_t number,
 {
 	Elf64_Sym symbol = symbol_at(table, number);
 
-	return name_of(table, &symbol, to, capacity);
+	return name_of(table, symbol.st_name, to, capacity);
 }
 
 static bool names_code(const Elf64_Sym *symbol, const struct elf_file *program)
@@ -138,6 +144,20 @@ static bool names_code(const Elf64_Sym *symbol, const struct elf_file *program)
 	return type == STT_NOTYPE && segment && segment->executable;
 }
 
+/* An entry holds all but the name, so that a look-up reads the file once at most. */
+static struct address_entry entry_of(const Elf64_Sym *symbol)
+{
+	uint32_t detail = MIN(symbol->st_size, DETAIL_SIZE);
+
+	if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+		detail |= DETAIL_LOCAL;
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE)
+		detail |= DETAIL_LABEL;
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+		detail |= DETAIL_FUNCTION;
+	return (struct address_entry){ symbol->st_value, symbol->st_name, detail };
+}
+
 static void build_index(struct symbol_table *table, const struct elf_file *program)
 {
 	struct stream stream;
@@ -148,16 +168,15 @@ static void build_index(struct symbol_table *table, const struct elf_file *progr
 	for (uint32_t i = 0; i < UINT32_MAX && stream_item(&stream, i, &symbol, sizeof(symbol));
 	     i++)
 		if (names_code(&symbol, program) &&
-		    address_index_add(&table->index, symbol.st_value, i))
+		    address_index_add(&table->index, entry_of(&symbol)))
 			break;
 	address_index_finish(&table->index);
 }
 
 /* Lower is better: "malloc" before "__libc_malloc" before "__GI___libc_malloc". */
-static size_t obscurity(const Elf64_Sym *symbol, const char *name)
+static size_t obscurity(uint32_t detail, const char *name)
 {
-	bool is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
-	bool is_label = ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE;
+	bool is_local = detail & DETAIL_LOCAL, is_label = detail & DETAIL_LABEL;
 	size_t underscores = text_after(name, "_Z") ? 0 : MIN(strspn(name, "_"), 3);
 
 	if (text_after(name, "__GI_"))
@@ -178,27 +197,26 @@ bool symbol_table_lookup(struct symbol_table *table, const struct elf_file *prog
 		bool found_sized = best != SIZE_MAX && match->size;
 		bool is_nearest = entry.address == table->index.entries[rank - 1].address;
 		char name[SYMBOL_NAME_SIZE];
-		Elf64_Sym symbol;
+		uint32_t size = entry.detail & DETAIL_SIZE;
 		size_t score;
 
 		if (found_sized && entry.address != match->address)
 			break;
-		symbol = symbol_at(table, entry.value);
-		if (symbol.st_size && address - entry.address >= symbol.st_size) {
+		if (size && address - entry.address >= size) {
 			/* Functions do not nest, and a label on one that has ended ends with it. */
 			if (is_nearest && !found_sized)
 				best = SIZE_MAX;
-			if (!is_nearest && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+			if (!is_nearest && entry.detail & DETAIL_FUNCTION)
 				break;
 			continue;
 		}
-		if (!symbol.st_size && (found_sized || !is_nearest))
+		if (!size && (found_sized || !is_nearest))
 			continue;
-		score = obscurity(&symbol, name_of(table, &symbol, name, sizeof(name)));
-		if (name[0] && (score <= best || (symbol.st_size && !found_sized))) {
+		score = obscurity(entry.detail, name_of(table, entry.value, name, sizeof(name)));
+		if (name[0] && (score <= best || (size && !found_sized))) {
 			best = score;
 			match->address = entry.address;
-			match->size = symbol.st_size;
+			match->size = size;
 			text_copy(match->name, sizeof(match->name), name);
 		}
 	}
@@ -212,7 +230,7 @@ static bool is_defined_as(const struct symbol_table *table, uint64_t number, con
 	char actual[SYMBOL_NAME_SIZE];
 
 	if (symbol.st_shndx == SHN_UNDEF ||
-	    !text_equal(name, name_of(table, &symbol, actual, sizeof(actual))))
+	    !text_equal(name, name_of(table, symbol.st_name, actual, sizeof(actual))))
 		return false;
 	*found = (struct image_symbol){ name, symbol.st_value, symbol.st_size };
 	return true;
@@ -265,7 +283,7 @@ static void find_name_places(const struct symbol_table *table, const char *prefi
 
 	while (places->count < MAX_NAME_PLACES) {
 		place = extent_find(&table->names, (uint64_t)(place + 1), prefix, length);
-		if (place < 0 || address_index_add(places, (uint64_t)place, 0))
+		if (place < 0 || address_index_add(places, (struct address_entry){ place }))
 			break;
 	}
 }
@@ -292,7 +310,8 @@ void symbol_table_visit(const struct symbol_table *table, const char *prefix,
 		if (symbol.st_shndx == SHN_UNDEF ||
 		    !(read_all || (rank && places.entries[rank - 1].address == symbol.st_name)))
 			continue;
-		if (text_after(name_of(table, &symbol, name, sizeof(name)), prefix) && name[0])
+		if (text_after(name_of(table, symbol.st_name, name, sizeof(name)), prefix) &&
+		    name[0])
 			visit(context,
 			      &(struct image_symbol){ name, symbol.st_value, symbol.st_size });
 	}

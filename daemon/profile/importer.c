@@ -17,28 +17,42 @@ static uint32_t copy_once(struct importer *importer, struct importer_memo *memo,
 	return memo->numbers[number] - 1;
 }
 
+static uint32_t copy_string(struct importer *importer, uint32_t number)
+{
+	return profile_copy_string(importer->to, importer->from, number);
+}
+
+static uint32_t import_string(struct importer *importer, uint32_t string)
+{
+	return copy_once(importer, &importer->strings, string, copy_string);
+}
+
 static uint32_t copy_named_function(struct importer *importer, uint32_t number)
 {
-	const struct profile *from = importer->from;
-	const struct profile_function *function = profile_function(from, number);
+	const struct profile_function *function = profile_function(importer->from, number);
+	uint32_t name = import_string(importer, function->name);
 
-	return profile_add_function(importer->to, profile_string(from, function->name),
-				    profile_string(from, function->file));
+	return profile_add_function_of(importer->to, name, import_string(importer, function->file));
+}
+
+static uint32_t copy_mapping(struct importer *importer, uint32_t number)
+{
+	const struct profile *from = importer->from;
+	const struct profile_mapping *mapping = profile_mapping(from, number);
+
+	return profile_add_mapping(importer->to, profile_string(from, mapping->path),
+				   profile_string(from, mapping->build_id));
 }
 
 static uint32_t copy_location(struct importer *importer, uint32_t number)
 {
 	const struct profile *from = importer->from;
-	struct profile_location location = {};
+	struct profile_location location;
 	size_t size;
 	const void *stored = intern_get(&from->locations, number, &size);
 
 	memcpy(&location, stored, size);
-
-	const struct profile_mapping *mapping = profile_mapping(from, location.mapping);
-
-	location.mapping = profile_add_mapping(importer->to, profile_string(from, mapping->path),
-					       profile_string(from, mapping->build_id));
+	location.mapping = copy_once(importer, &importer->mappings, location.mapping, copy_mapping);
 	for (size_t i = 0; i < location.line_count; i++)
 		location.lines[i].function =
 			copy_once(importer, &importer->functions, location.lines[i].function,
@@ -96,9 +110,8 @@ static uint32_t copy_label_set(struct importer *importer, uint32_t number)
 
 		if (!keeps_label(importer, key))
 			continue;
-		copy[kept].key = profile_add_string(importer->to, key);
-		copy[kept++].value = profile_add_string(
-			importer->to, profile_string(importer->from, labels[i].value));
+		copy[kept].key = import_string(importer, labels[i].key);
+		copy[kept++].value = import_string(importer, labels[i].value);
 	}
 	return profile_add_label_set(importer->to, copy, kept);
 }
@@ -123,6 +136,8 @@ void import_sample(struct importer *importer, const struct profile_sample *sampl
 
 void importer_clear(struct importer *importer)
 {
+	free(importer->strings.numbers);
+	free(importer->mappings.numbers);
 	free(importer->functions.numbers);
 	free(importer->locations.numbers);
 	free(importer->stacks.numbers);

@@ -14,7 +14,7 @@ struct importer {
 	const struct profile *from;
 	bool drop_private_labels;
 	const char *const *keep_labels; /* when not NULL, the only keys to copy, up to a NULL */
-	struct importer_memo functions, locations, stacks, label_sets;
+	struct importer_memo strings, mappings, functions, locations, stacks, label_sets;
 };
 
 uint32_t import_location(struct importer *importer, uint32_t location);

@@ -77,6 +77,14 @@ uint32_t profile_add_string(struct profile *profile, const char *text)
 	return profile_add_bytes(profile, text, strlen(text));
 }
 
+uint32_t profile_copy_string(struct profile *to, const struct profile *from, uint32_t string)
+{
+	size_t size;
+	const char *text = intern_get(&from->strings, string, &size);
+
+	return add(to, &to->strings, text, size);
+}
+
 uint32_t profile_add_mapping(struct profile *profile, const char *path, const char *build_id)
 {
 	struct profile_mapping mapping = { profile_add_string(profile, path),
@@ -87,8 +95,14 @@ uint32_t profile_add_mapping(struct profile *profile, const char *path, const ch
 
 uint32_t profile_add_function(struct profile *profile, const char *name, const char *file)
 {
-	struct profile_function function = { profile_add_string(profile, name),
-					     profile_add_string(profile, file) };
+	uint32_t name_string = profile_add_string(profile, name);
+
+	return profile_add_function_of(profile, name_string, profile_add_string(profile, file));
+}
+
+uint32_t profile_add_function_of(struct profile *profile, uint32_t name, uint32_t file)
+{
+	struct profile_function function = { name, file };
 
 	return add(profile, &profile->functions, &function, sizeof(function));
 }

@@ -78,6 +78,9 @@ uint32_t profile_add_string(struct profile *profile, const char *text);
 uint32_t profile_add_bytes(struct profile *profile, const char *text, size_t size);
 uint32_t profile_add_mapping(struct profile *profile, const char *path, const char *build_id);
 uint32_t profile_add_function(struct profile *profile, const char *name, const char *file);
+/* These take strings by number, which need no repair. */
+uint32_t profile_copy_string(struct profile *to, const struct profile *from, uint32_t string);
+uint32_t profile_add_function_of(struct profile *profile, uint32_t name, uint32_t file);
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location);
 /* A location that has nothing but a name. */
 uint32_t profile_add_frame(struct profile *profile, enum frame_kind kind, const char *name);

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "recording/internal.h"
 
-#define KEPT_QUEUE_BYTES (128 * 1024UL)
+#define KEPT_QUEUE_BYTES (512 * 1024UL)
 /* Samples can arrive as fast as they are finished; the lock must still be let go. */
 #define MAX_ROUNDS 8
 /* About as long as a new program takes to load its libraries. */

@@ -34,7 +34,7 @@ static void sweep(struct profiler *profiler)
 
 	if (binaries_withdraw(profiler->binaries, unused_since))
 		settle_all(profiler);
-	if (binaries_close_withdrawn(profiler->binaries, unused_since) ||
+	if (binaries_close_withdrawn(profiler->binaries) ||
 	    lexicon_memory(profiler->lexicon) > profiler->budget.lexicon ||
 	    lexicon_profile(profiler->lexicon)->failed)
 		lexicon_reset(profiler->lexicon);

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/array.h"
+#include "base/wordmap.h"
 #include "symbols/answer.h"
 #include "symbols/kernel_names.h"
 
@@ -15,7 +16,9 @@
 struct lexicon {
 	struct binaries *binaries;
 	struct profile *profile;
-	struct intern points; /* code points and kernel addresses, whose top bits differ */
+	struct wordmap points; /* code points and kernel addresses, whose top bits differ */
+	/* Kernel addresses that may come to mean something else, kept for one round of naming. */
+	struct wordmap passing;
 	struct intern managed;
 	struct buffer wanted;
 	struct kernel_names kernel;
@@ -42,7 +45,8 @@ void lexicon_free(struct lexicon *lexicon)
 	if (!lexicon)
 		return;
 	profile_free(lexicon->profile);
-	intern_clear(&lexicon->points);
+	wordmap_clear(&lexicon->points);
+	wordmap_clear(&lexicon->passing);
 	intern_clear(&lexicon->managed);
 	buffer_clear(&lexicon->wanted);
 	kernel_names_clear(&lexicon->kernel);
@@ -58,7 +62,8 @@ void lexicon_reset(struct lexicon *lexicon)
 	profile_free(lexicon->profile);
 	lexicon->profile = fresh;
 	lexicon_unnamed_location(lexicon, FRAME_NATIVE, "[unknown]");
-	intern_clear(&lexicon->points);
+	wordmap_clear(&lexicon->points);
+	wordmap_clear(&lexicon->passing);
 	intern_clear(&lexicon->managed);
 	lexicon->counters.resets++;
 }
@@ -68,26 +73,24 @@ struct profile *lexicon_profile(struct lexicon *lexicon)
 	return lexicon->profile;
 }
 
-static uint64_t *slot_of(struct lexicon *lexicon, struct intern *table, const void *key,
-			 size_t size)
+static uint64_t *or_spare(struct lexicon *lexicon, uint64_t *slot)
 {
-	int number = intern_add(table, key, size);
-
 	lexicon->spare_slot = 0;
-	return number < 0 ? &lexicon->spare_slot : intern_value(table, number);
+	return slot ?: &lexicon->spare_slot;
 }
 
 static uint64_t *point_slot(struct lexicon *lexicon, uint64_t point)
 {
-	return slot_of(lexicon, &lexicon->points, &point, sizeof(point));
+	return or_spare(lexicon, point ? wordmap_slot(&lexicon->points, point) : NULL);
 }
 
 uint64_t *lexicon_managed_slot(struct lexicon *lexicon, uint32_t process,
 			       const struct managed_frame *frame)
 {
 	uint64_t key[] = { process, frame->tag, frame->first, frame->second };
+	int number = intern_add(&lexicon->managed, key, sizeof(key));
 
-	return slot_of(lexicon, &lexicon->managed, key, sizeof(key));
+	return or_spare(lexicon, number < 0 ? NULL : intern_value(&lexicon->managed, number));
 }
 
 static void label_location(struct profile *profile, struct profile_location *location,
@@ -197,6 +200,7 @@ void lexicon_resolve(struct lexicon *lexicon)
 			resolve_in_file(lexicon, binary, points + first, end - first);
 	}
 	buffer_clear(&lexicon->wanted);
+	wordmap_clear(&lexicon->passing);
 }
 
 uint32_t lexicon_code_location(struct lexicon *lexicon, uint64_t point)
@@ -206,33 +210,39 @@ uint32_t lexicon_code_location(struct lexicon *lexicon, uint64_t point)
 	return location ? location - 1 : 0;
 }
 
-uint32_t lexicon_kernel_location(struct lexicon *lexicon, uint64_t address)
+static uint32_t add_kernel_location(struct profile *profile, const struct kernel_symbol *symbol)
 {
-	uint64_t *slot = point_slot(lexicon, address);
-	struct kernel_symbol symbol;
-
-	if (*slot)
-		return *slot - 1;
-	if (!kernel_names_find(&lexicon->kernel, address, &symbol))
-		return lexicon_unnamed_location(lexicon, FRAME_KERNEL, "[kernel]");
-
 	struct profile_location location = { .kind = FRAME_KERNEL, .line_count = 1 };
 
 	location.mapping = profile_add_mapping(
-		lexicon->profile, symbol.module[0] ? symbol.module : "[kernel.kallsyms]", "");
-	location.lines[0].function = profile_add_function(lexicon->profile, symbol.name, "");
+		profile, symbol->module[0] ? symbol->module : "[kernel.kallsyms]", "");
+	location.lines[0].function = profile_add_function(profile, symbol->name, "");
+	return profile_add_location(profile, &location);
+}
 
-	uint32_t number = profile_add_location(lexicon->profile, &location);
+uint32_t lexicon_kernel_location(struct lexicon *lexicon, uint64_t address)
+{
+	uint64_t *lasting = point_slot(lexicon, address);
+	struct kernel_symbol symbol;
 
-	/* A module's addresses may come to mean something else. */
-	if (!symbol.module[0])
-		*slot = number + 1;
-	return number;
+	if (*lasting)
+		return *lasting - 1;
+	uint64_t *passing = or_spare(lexicon, wordmap_slot(&lexicon->passing, address ?: 1));
+
+	if (*passing)
+		return *passing - 1;
+
+	bool found = kernel_names_find(&lexicon->kernel, address, &symbol);
+	uint32_t location = found ? add_kernel_location(lexicon->profile, &symbol)
+				  : lexicon_unnamed_location(lexicon, FRAME_KERNEL, "[kernel]");
+
+	*(found && !symbol.module[0] ? lasting : passing) = location + 1;
+	return location;
 }
 
 size_t lexicon_memory(const struct lexicon *lexicon)
 {
-	return profile_memory(lexicon->profile) + intern_memory(&lexicon->points) +
+	return profile_memory(lexicon->profile) + wordmap_memory(&lexicon->points) +
 	       intern_memory(&lexicon->managed);
 }
 

@@ -80,7 +80,6 @@ static void restore(struct walk_space *space, const struct cold_state *state)
 	walk->base = state->base;
 	walk->base_address = 0;
 	walk->interrupted = state->interrupted;
-	walk->thread_id = state->inner_thread_id;
 	walk->thread_pointer = state->thread_pointer;
 	memcpy(walk->registers, state->registers, sizeof(walk->registers));
 	memcpy(walk->scratch, state->scratch, sizeof(walk->scratch));
