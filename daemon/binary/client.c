@@ -338,14 +338,34 @@ void client_hurry(struct client *client)
 	atomic_compare_exchange_strong(&client->hurried_since_ns, &never, monotonic_ns());
 }
 
-void client_usage(const struct client *client, struct helper_usage *usage)
+void client_set_limits(struct client *client, const struct inspector_limits *limits)
 {
-	pid_t downloader = client->downloader ? downloader_pid(client->downloader) : 0;
+	struct question question = { ASK_NEW_LIMITS, 0, limits, sizeof(*limits), -1, -1 };
+	struct reader answer;
 
-	*usage = (struct helper_usage){
-		.resident_bytes =
-			process_resident_bytes(client->pid) + process_resident_bytes(downloader),
-		.cpu_ns = client->ended_cpu_ns + cpu_ns_of(client->pid) + cpu_ns_of(downloader),
-		.restarts = client->generation - 1,
-	};
+	if (memcmp(limits, &client->options.limits, sizeof(*limits)) == 0)
+		return;
+	client->options.limits = *limits;
+	if (client->pid > 0)
+		client_ask(client, &question, &answer);
+}
+
+void client_renew(struct client *client)
+{
+	end_inspector(client);
+}
+
+static pid_t downloader_of(const struct client *client)
+{
+	return client->downloader ? downloader_pid(client->downloader) : 0;
+}
+
+uint64_t client_resident_bytes(const struct client *client)
+{
+	return process_resident_bytes(client->pid) + process_resident_bytes(downloader_of(client));
+}
+
+uint64_t client_cpu_ns(const struct client *client)
+{
+	return client->ended_cpu_ns + cpu_ns_of(client->pid) + cpu_ns_of(downloader_of(client));
 }

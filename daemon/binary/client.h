@@ -43,9 +43,11 @@ void client_tell(struct client *client, enum message_type type, uint32_t subject
 /* Safe from any thread. */
 void client_hurry(struct client *client);
 bool client_is_downloading(struct client *client);
+/* The inspector cuts its caches to these before this returns. Its backstop does not change. */
+void client_set_limits(struct client *client, const struct inspector_limits *limits);
+/* Ends the inspector; the next question starts another. */
+void client_renew(struct client *client);
 
-struct helper_usage {
-	uint64_t resident_bytes, cpu_ns, restarts;
-};
-
-void client_usage(const struct client *client, struct helper_usage *usage);
+/* Of the inspector and the downloader together. */
+uint64_t client_resident_bytes(const struct client *client);
+uint64_t client_cpu_ns(const struct client *client);

@@ -274,3 +274,9 @@ size_t sampler_memory(const struct sampler *sampler)
 {
 	return sampler->kernel_bytes;
 }
+
+size_t sampler_resident(const struct sampler *sampler)
+{
+	/* A ring is mapped twice in a row, so that a record can run past its end. */
+	return sampler->scratch_size * sampler->cpus + 2 * sampler->options.settings.ring_size;
+}

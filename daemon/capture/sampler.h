@@ -47,3 +47,5 @@ size_t sampler_drain(struct sampler *sampler);
 /* Adds those of every CPU. */
 void sampler_add_counters(const struct sampler *sampler, struct sampler_counters *counters);
 size_t sampler_memory(const struct sampler *sampler);
+/* The part of the process's resident memory that is its maps, seen through mmap. */
+size_t sampler_resident(const struct sampler *sampler);

@@ -83,22 +83,13 @@ void stream_start(struct stream *stream, const struct extent *extent)
 	stream->reader = reader_of(NULL, 0);
 }
 
-struct reader *stream_at(struct stream *stream, uint64_t position, size_t wanted)
+struct reader *stream_refill(struct stream *stream, uint64_t position, size_t wanted)
 {
 	struct reader *reader = &stream->reader;
-	uint64_t window_end = stream->window_start + reader->size;
-	bool follows = position >= stream->window_start && position <= window_end;
-	struct extent next;
+	bool follows = reader->size && position - stream->window_start <= reader->size;
+	size_t size = follows ? STREAM_WINDOW : MIN(MAX(wanted, FIRST_WINDOW), STREAM_WINDOW);
+	struct extent next = extent_slice(&stream->extent, position, size);
 
-	if (follows && (wanted <= window_end - position || window_end == stream->extent.size)) {
-		reader->position = position - stream->window_start;
-		reader->failed = false;
-		return reader;
-	}
-	next = extent_slice(&stream->extent, position,
-			    follows && reader->size
-				    ? STREAM_WINDOW
-				    : MIN(MAX(wanted, FIRST_WINDOW), STREAM_WINDOW));
 	if (extent_read(&next, 0, stream->window, next.size))
 		next.size = 0;
 	stream->window_start = position;

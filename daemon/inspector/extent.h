@@ -38,8 +38,21 @@ struct stream {
 };
 
 void stream_start(struct stream *stream, const struct extent *extent);
+struct reader *stream_refill(struct stream *stream, uint64_t position, size_t wanted);
+
 /* A reader at `position` with at least `wanted` bytes, unless the extent ends before that. */
-struct reader *stream_at(struct stream *stream, uint64_t position, size_t wanted);
+static inline struct reader *stream_at(struct stream *stream, uint64_t position, size_t wanted)
+{
+	struct reader *reader = &stream->reader;
+	uint64_t window_end = stream->window_start + reader->size;
+
+	if (position < stream->window_start || position > window_end ||
+	    (wanted > window_end - position && window_end != stream->extent.size))
+		return stream_refill(stream, position, wanted);
+	reader->position = position - stream->window_start;
+	reader->failed = false;
+	return reader;
+}
 
 static inline uint64_t stream_position(const struct stream *stream)
 {

@@ -114,6 +114,11 @@ void image_trim(struct image *image)
 	}
 }
 
+void image_set_dwarf_budget(struct image *image, size_t bytes)
+{
+	image->dwarf_budget = bytes;
+}
+
 const struct elf_file *image_debug_file(struct image *image)
 {
 	if (!image->tried_debug) {

@@ -50,6 +50,8 @@ const struct image_info *image_info(const struct image *image);
 /* What its tables hold now; image_trim() frees what can be read again. */
 size_t image_memory(const struct image *image);
 void image_trim(struct image *image);
+/* Holds from the next time that its DWARF is read. */
+void image_set_dwarf_budget(struct image *image, size_t bytes);
 
 /*
  * Replaces `rows` with those for the offsets from `start` up to `end`: rising, the first at

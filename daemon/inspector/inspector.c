@@ -45,6 +45,7 @@ static int answer_configure(struct session *session, struct request *request, st
 
 static request_handler *const handlers[] = {
 	[ASK_CONFIGURE] = answer_configure,
+	[ASK_NEW_LIMITS] = answer_new_limits,
 	[ASK_OPEN_FILE] = answer_open_file,
 	[ASK_ROWS] = answer_rows,
 	[ASK_NAMES] = answer_names,

@@ -11,13 +11,14 @@
 #define MAX_FRAMES_PER_REQUEST 512
 
 enum message_type {
-	ASK_CONFIGURE, /* struct inspector_limits */
-	ASK_OPEN_FILE, /* a descriptor and its path; gives struct file_answer */
-	ASK_ROWS,      /* the page's offset; gives struct image_row[] */
-	ASK_NAMES,     /* offsets; gives names, then struct image_info */
-	ASK_FUNCTIONS, /* symbol names, each with its NUL; gives an offset for each, or 0 */
-	ASK_RUNTIME,   /* a descriptor of memory, struct runtime_question and the maps; gives struct
-			  runtime_answer */
+	ASK_CONFIGURE,  /* struct inspector_limits */
+	ASK_NEW_LIMITS, /* the same, once it is in its sandbox */
+	ASK_OPEN_FILE,  /* a descriptor and its path; gives struct file_answer */
+	ASK_ROWS,       /* the page's offset; gives struct image_row[] */
+	ASK_NAMES,      /* offsets; gives names, then struct image_info */
+	ASK_FUNCTIONS,  /* symbol names, each with its NUL; gives an offset for each, or 0 */
+	ASK_RUNTIME, /* a descriptor of memory, struct runtime_question and the maps; gives struct
+			runtime_answer */
 	ASK_MANAGED_NAMES, /* struct managed_frame[]; gives names */
 	ASK_OPEN_JIT_MAP,  /* a descriptor and enum jit_map_format */
 	ASK_JIT_NAMES,     /* addresses; gives names */

@@ -30,6 +30,7 @@ struct request {
 /* Each gives the answer's status. */
 typedef int request_handler(struct session *session, struct request *request,
 			    struct buffer *answer);
+request_handler answer_new_limits;
 request_handler answer_open_file, answer_rows, answer_names, answer_functions, answer_close_file;
 request_handler answer_runtime, answer_managed_names, answer_open_jit_map, answer_jit_names,
 	answer_forget_process;

@@ -1,12 +1,16 @@
 /* Requests about files. */
+#include <malloc.h>
+
 #include "inspector/session.h"
 
 struct held_file *session_use_file(struct session *session, uint32_t number)
 {
 	struct held_file *file = hashmap_get(&session->files, &number, sizeof(number));
 
-	if (file)
+	if (file) {
 		file->last_use = ++session->uses;
+		image_set_dwarf_budget(file->image, session->limits.dwarf_bytes);
+	}
 	return file;
 }
 
@@ -38,22 +42,37 @@ static void recount(struct session *session, struct held_file *file)
 	session->cached_bytes += file->counted_bytes;
 }
 
-/* Counts what a request has made a file hold, and trims the others, least recently used first. */
-static void keep_within_budget(struct session *session, struct held_file *used)
+/* Least recently used first. `spared` may be NULL. */
+static void trim_to_budget(struct session *session, const struct held_file *spared)
 {
-	recount(session, used);
 	while (session->cached_bytes > session->limits.cache_bytes) {
-		struct held_file *file, *oldest = used;
+		struct held_file *file, *oldest = NULL;
 
 		HASHMAP_FOR_EACH(file, &session->files)
-			if (file->last_use && file->last_use < oldest->last_use)
+			if (file != spared && file->last_use &&
+			    (!oldest || file->last_use < oldest->last_use))
 				oldest = file;
-		if (oldest == used)
+		if (!oldest)
 			return;
 		image_trim(oldest->image);
 		oldest->last_use = 0;
 		recount(session, oldest);
 	}
+}
+
+/* Counts what a request has made a file hold, and trims the others. */
+static void keep_within_budget(struct session *session, struct held_file *used)
+{
+	recount(session, used);
+	trim_to_budget(session, used);
+}
+
+int answer_new_limits(struct session *session, struct request *request, struct buffer *answer)
+{
+	reader_copy(&request->payload, &session->limits, sizeof(session->limits));
+	trim_to_budget(session, NULL);
+	malloc_trim(0);
+	return 0;
 }
 
 int answer_close_file(struct session *session, struct request *request, struct buffer *answer)

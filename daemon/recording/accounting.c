@@ -78,21 +78,38 @@ static void list_runtimes(const struct profiler *profiler, struct profiler_stats
 				stats->runtimes[stats->runtime_count++] = status;
 }
 
+struct memory_use accounting_memory(const struct profiler *profiler)
+{
+	struct memory_use use = { process_resident_bytes(getpid()),
+				  client_resident_bytes(profiler->client),
+				  kernel_tables_memory(profiler->tables) };
+	/* Maps that the core sees through mmap are the kernel's memory, and are counted there. */
+	uint64_t mapped = kernel_tables_resident(profiler->tables);
+
+	for (size_t i = 0; i < profiler->recording_count; i++) {
+		const struct recording *recording = profiler->recordings[i];
+
+		use.kernel += recording->selection_bytes;
+		for (size_t j = 0; j < recording->source_count; j++) {
+			use.kernel += sampler_memory(recording->sources[j].source.sampler);
+			mapped += sampler_resident(recording->sources[j].source.sampler);
+		}
+	}
+	use.core -= MIN(use.core, mapped);
+	return use;
+}
+
 static void measure_usage(const struct profiler *profiler, struct profiler_stats *stats)
 {
 	const struct binaries_counters *files = binaries_counters(profiler->binaries);
 	const struct arena_counters *rows = arena_counters(kernel_tables_arena(profiler->tables));
 	const struct lexicon_counters *names = lexicon_counters(profiler->lexicon);
-	struct helper_usage helpers;
+	struct memory_use memory = accounting_memory(profiler);
 	uint64_t unfollowed = 0, unprobed = 0;
 
-	client_usage(profiler->client, &helpers);
-	/* The tables are the kernel's memory, and are counted there. */
-	stats->resident_bytes =
-		MAX(process_resident_bytes(getpid()), kernel_tables_resident(profiler->tables)) -
-		kernel_tables_resident(profiler->tables) + helpers.resident_bytes;
-	stats->user_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + helpers.cpu_ns;
-	stats->kernel_bytes = kernel_tables_memory(profiler->tables);
+	stats->resident_bytes = memory.core + memory.helpers;
+	stats->kernel_bytes = memory.kernel;
+	stats->user_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + client_cpu_ns(profiler->client);
 	stats->sampler_cpu_ns = profiler->ended_sampler_ns;
 	for (size_t i = 0; i < profiler->recording_count; i++) {
 		const struct recording *recording = profiler->recordings[i];
@@ -100,9 +117,7 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 
 		stats->sampler_cpu_ns += kernel.run_ns;
 		unfollowed += kernel.table_full;
-		stats->kernel_bytes += map_memory(recording->selection_fd);
 		for (size_t j = 0; j < recording->source_count; j++) {
-			stats->kernel_bytes += sampler_memory(recording->sources[j].source.sampler);
 			unfollowed += recording->sources[j].holdings.refused;
 			unprobed += recording->sources[j].source.given_up;
 		}
@@ -121,7 +136,8 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 		{ "rule_resets", rows->resets },
 		{ "name_cache_bytes", lexicon_memory(profiler->lexicon) },
 		{ "name_cache_resets", names->resets },
-		{ "inspector_restarts", helpers.restarts },
+		{ "inspector_restarts", client_generation(profiler->client) - 1 },
+		{ "memory_squeezes", profiler->budget.squeezes },
 		{ "blocked_calls", guard_timeouts(profiler->guard) },
 		{ "not_followed", unfollowed },
 		{ "processes_not_probed", unprobed },

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "events/source.h"
+#include "recording/budget.h"
 #include "recording/holdings.h"
 #include "recording/open_waits.h"
 
@@ -18,11 +19,6 @@ enum loss {
 	LOSS_NO_MEMORY,
 	LOSS_EXCLUDED,
 	LOSS_COUNT,
-};
-
-/* How memory_limit is shared out. */
-struct budget {
-	size_t arena, inspector, dwarf, lexicon, queue, tally, profile;
 };
 
 struct fed_source {
@@ -42,6 +38,7 @@ struct recording {
 	struct fed_source sources[MAX_SOURCES];
 	size_t source_count;
 	int selection_fd;
+	size_t selection_bytes;
 	unsigned frequency, divisor;
 	bool stopped, has_waits;
 	labeller_function *labeller;
@@ -68,6 +65,7 @@ struct profiler {
 	int epoll_fd, quit_fd;
 
 	char *btf_path;
+	bool no_source_lines;
 	struct budget budget;
 	double cpu_limit;
 	unsigned divisor;
@@ -83,7 +81,9 @@ struct profiler {
 
 	struct recording *recordings[MAX_RECORDINGS];
 	size_t recording_count;
-	uint64_t tended_ns, swept_ns, measured_ns;
+	uint64_t tended_ns, swept_ns, measured_ns, renewed_ns;
+	uint64_t review_ns; /* when memory is next measured */
+	bool over_limit, warned_of_limit;
 	uint64_t ended_sampler_ns;       /* BPF time of recordings that are gone */
 	struct profiler_stats published; /* under the stats lock */
 };
@@ -105,8 +105,15 @@ void intake_conclude(struct recording *recording, uint64_t end_ns);
 /* How long the thread may sleep. */
 int upkeep_timeout_ms(const struct profiler *profiler);
 void upkeep_run(struct profiler *profiler, bool just_collected);
+/* The inspector's part of a budget. */
+struct inspector_limits upkeep_inspector_limits(const struct profiler *profiler);
 
 /* accounting.c */
+struct memory_use {
+	uint64_t core, helpers, kernel;
+};
+
+struct memory_use accounting_memory(const struct profiler *profiler);
 uint64_t accounting_lost(struct recording *recording);
 void accounting_publish(struct profiler *profiler, bool with_usage);
 uint64_t accounting_sampler_ns(const struct recording *recording);

@@ -1,5 +1,6 @@
 sources += files(
   'accounting.c',
+  'budget.c',
   'compose.c',
   'finish.c',
   'holdings.c',

@@ -9,31 +9,9 @@
 #include "base/thread.h"
 #include "recording/internal.h"
 
-#define MEBIBYTE (1024 * 1024UL)
-#define DEFAULT_MEMORY_LIMIT (256 * MEBIBYTE)
-/* The program, its libraries, the fixed maps and the kernel's symbols. */
-#define FIXED_MEMORY (24 * MEBIBYTE)
 #define DOWNLOAD_WAIT_NS (30 * SECOND_NS)
 #define DOWNLOAD_POLL_MS 20
-
 #define WANTED_DESCRIPTORS 16384
-
-static struct budget share_out(uint64_t limit)
-{
-	size_t spare =
-		MAX(limit ?: DEFAULT_MEMORY_LIMIT, FIXED_MEMORY + 8 * MEBIBYTE) - FIXED_MEMORY;
-
-	return (struct budget){
-		/* The arena is allocated whole, so it alone does not take what it could. */
-		.arena = MIN(MAX(spare / 58, MEBIBYTE), 64 * MEBIBYTE),
-		.inspector = spare / 6,
-		.dwarf = spare / 6,
-		.lexicon = spare / 16,
-		.queue = spare / 16,
-		.tally = spare / 64,
-		.profile = spare / 4,
-	};
-}
 
 static void *drain_for_ever(void *context)
 {
@@ -72,8 +50,7 @@ static void raise_limits(void)
 static int start_parts(struct profiler *profiler, const struct profiler_options *options,
 		       struct problem *problem)
 {
-	const struct budget *budget = &profiler->budget;
-	int r = kernel_tables_new(budget->arena, &profiler->tables, problem);
+	int r = kernel_tables_new(profiler->budget.arena, &profiler->tables, problem);
 
 	if (r < 0)
 		return r;
@@ -83,9 +60,7 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 		return problem_set(problem, -errno, "cannot start the profiler: %m");
 
 	struct client_options client = {
-		/* The last is a backstop against a file that fools the budgets. */
-		.limits = { budget->inspector, options->no_source_lines ? 0 : budget->dwarf,
-			    MAX(6 * budget->inspector, 128 * MEBIBYTE) },
+		.limits = upkeep_inspector_limits(profiler),
 		.guard = profiler->guard,
 		.debug_directories = options->debug_directories,
 		.debuginfod_urls = options->debuginfod_urls,
@@ -123,7 +98,8 @@ int profiler_new(const struct profiler_options *options, struct profiler **out,
 	pthread_mutex_init(&profiler->lock, NULL);
 	pthread_mutex_init(&profiler->stats_lock, NULL);
 	profiler->epoll_fd = profiler->quit_fd = -1;
-	profiler->budget = share_out(options->memory_limit);
+	profiler->budget = budget_new(options->memory_limit);
+	profiler->no_source_lines = options->no_source_lines;
 	profiler->cpu_limit = options->cpu_limit;
 	profiler->divisor = 1;
 	profiler->swept_ns = profiler->governed_ns = monotonic_ns();

@@ -154,6 +154,7 @@ static int set_up(struct recording *recording, const struct recording_options *o
 			      options->pid_count, options->cgroup_count, problem)) < 0)
 		return r;
 	r = 0;
+	recording->selection_bytes = map_memory(recording->selection_fd);
 	for (size_t i = 0; i < options->cgroup_count && r == 0; i++)
 		r = selection_add_cgroup(recording->selection_fd, options->cgroups[i], problem);
 	for (size_t i = 0; i < recording->source_count && r == 0; i++)
@@ -224,6 +225,10 @@ int recording_start(struct profiler *profiler, const struct recording_options *o
 		return problem_set(problem, -EBUSY,
 				   "%d recordings are running already; try again later",
 				   MAX_RECORDINGS);
+	if (profiler->over_limit && profiler->recording_count)
+		return problem_set(problem, -EBUSY,
+				   "memory_limit is reached; try again when another recording has "
+				   "ended, or raise the limit");
 
 	struct recording *recording = malloc(sizeof(*recording));
 
@@ -243,6 +248,7 @@ int recording_start(struct profiler *profiler, const struct recording_options *o
 		return r;
 	}
 	profiler->recordings[profiler->recording_count++] = recording;
+	profiler->review_ns = 0;
 	accounting_publish(profiler, true);
 	*out = recording;
 	return 0;
@@ -298,6 +304,7 @@ void recording_free(struct recording *recording)
 	for (size_t i = 0; i < profiler->recording_count; i++)
 		if (profiler->recordings[i] == recording)
 			profiler->recordings[i] = profiler->recordings[--profiler->recording_count];
+	profiler->over_limit = false; /* until the next review */
 	profiler->ended_sampler_ns += accounting_sampler_ns(recording);
 	destroy(recording);
 }

@@ -8,6 +8,7 @@
 
 /* So that no one page, however it was made, uses up the list of rules. */
 #define MAX_NEW_RULES_PER_PAGE 2048
+#define RECENT_RULES 509
 
 struct run {
 	uint64_t page;
@@ -113,20 +114,34 @@ static bool rows_are_valid(uint64_t start, const struct image_row *rows, size_t 
 	return count && rows[0].offset == start;
 }
 
+/* Most rows of a page share a few rules, which differ in these fields. */
+static size_t recent_place(const struct unwind_rule *rule)
+{
+	return ((uint32_t)rule->cfa_offset / 8 + (uint32_t)rule->fp_offset * 3 +
+		(uint32_t)rule->base_offset * 5) %
+	       RECENT_RULES;
+}
+
 static int write_rows(struct arena *arena, uint32_t *words, const struct image_row *rows,
 		      size_t count)
 {
 	static const struct unwind_rule unsupported = { .kind = RULE_UNSUPPORTED };
 	size_t rule_limit = arena->rules.count + MAX_NEW_RULES_PER_PAGE - 1;
+	uint16_t recent[RECENT_RULES] = {};
 
 	for (size_t i = 0; i < count; i++) {
-		int number = intern_find(&arena->rules, &rows[i].rule, sizeof(rows[i].rule));
+		const struct unwind_rule *rule = &rows[i].rule;
+		uint16_t *guess = &recent[recent_place(rule)];
+		int number = *guess;
 
+		if (memcmp(rule, &arena->memory.common->rules[number], sizeof(*rule)) != 0)
+			number = intern_find(&arena->rules, rule, sizeof(*rule));
 		if (number < 0)
-			number = rule_number(arena, arena->rules.count < rule_limit ? &rows[i].rule
-										    : &unsupported);
+			number = rule_number(arena,
+					     arena->rules.count < rule_limit ? rule : &unsupported);
 		if (number < 0)
 			return number;
+		*guess = number;
 		words[i] = ROW(rows[i].offset % CODE_PAGE_SIZE, number);
 	}
 	return 0;
