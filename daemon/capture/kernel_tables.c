@@ -58,7 +58,7 @@ static void publish_page(void *context, uint64_t page, const struct page_entry *
 
 static void *map_shared(int fd, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
 }
@@ -151,7 +151,7 @@ size_t kernel_tables_memory(const struct kernel_tables *tables)
 
 size_t kernel_tables_resident(const struct kernel_tables *tables)
 {
-	/* The kernel fills in every page of such a mapping at once. */
+	/* Their mappings are populated, as older kernels do unasked. */
 	return sizeof(*tables->memory.common) + tables->memory.word_count * sizeof(uint32_t);
 }
 

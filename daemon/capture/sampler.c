@@ -43,6 +43,7 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
 							      : 0;
 }
 
+/* By the CPUs that are online: a virtual machine can have a hundred times as many possible. */
 static uint32_t ring_size(const struct sampler_settings *settings, size_t cpus)
 {
 	bool steady = settings->counting == COUNTING_TIME && settings->period;
@@ -76,7 +77,7 @@ static int prepare_maps(struct sampler *sampler)
 	settings->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	/* One more than the CPUs, for the probe. */
 	bpf_map__set_max_entries(sampler_map(sampler, "scratches"), sampler->cpus + 1);
-	settings->ring_size = ring_size(settings, sampler->cpus);
+	settings->ring_size = ring_size(settings, sysconf(_SC_NPROCESSORS_ONLN));
 	bpf_map__set_max_entries(sampler_map(sampler, "ring"), settings->ring_size);
 	return bpf_map__set_initial_value(sampler_map(sampler, ".rodata.settings"), settings,
 					  sizeof(*settings));
@@ -156,8 +157,8 @@ static int map_results(struct sampler *sampler)
 			sampler->kernel_bytes += map_memory(bpf_map__fd(map));
 	sampler->scratch_size = roundup(bpf_map__value_size(scratches), 8);
 
-	void *memory = mmap(NULL, sampler->scratch_size * sampler->cpus, PROT_READ, MAP_SHARED,
-			    bpf_map__fd(scratches), 0);
+	void *memory = mmap(NULL, sampler->scratch_size * sampler->cpus, PROT_READ,
+			    MAP_SHARED | MAP_POPULATE, bpf_map__fd(scratches), 0);
 
 	if (memory == MAP_FAILED)
 		return -errno;

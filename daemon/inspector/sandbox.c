@@ -10,6 +10,13 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 
+/* Its shadow memory alone is past any limit on data. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNDER_ADDRESS_SANITIZER 1
+#else
+#define UNDER_ADDRESS_SANITIZER 0
+#endif
+
 static const int allowed[] = {
 	SCMP_SYS(read),
 	SCMP_SYS(pread64),
@@ -79,7 +86,8 @@ int sandbox_enter(uint64_t address_space_bytes)
 
 	if (r < 0)
 		return r;
-	setrlimit(RLIMIT_DATA, &memory); /* fails only where the limit is lower already */
+	if (!UNDER_ADDRESS_SANITIZER)
+		setrlimit(RLIMIT_DATA, &memory); /* fails only where the limit is lower already */
 
 	/* A refusal rather than a kill: libdw tries to open files of its own accord. */
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
