@@ -113,10 +113,14 @@ WALK_FUNCTION int cold_pack(int is_current)
 	const struct walk *walk = &scratch->space.walk;
 	int copying = is_current && may_copy(scratch);
 
-	/* Even without a copy, user space learns what to load for the next sample. */
-	send_mappings(copying);
+	if (vma_is_blind()) {
+		scratch->search.last = walk->sp + MAX_STACK_COPY - 1;
+	} else {
+		/* Even without a copy, user space learns what to load for the next sample. */
+		send_mappings(copying);
+		vma_find(scratch, walk->sp);
+	}
 	scratch->urgent = 1;
-	vma_find(scratch, walk->sp);
 
 	__u64 position = scratch->space.sample.word_count;
 

@@ -67,6 +67,13 @@ WALK_FUNCTION int rb_descend(__u32 slot, __u64 address)
 	return 0;
 }
 
+static __always_inline int vma_is_blind(void)
+{
+	const struct common_tables *tables = common_tables();
+
+	return tables && tables->calibration.is_blind;
+}
+
 /* Leaves the result in the scratch space's `search`. */
 static __always_inline struct vm_area_struct *vma_find(struct scratch *scratch, __u64 address)
 {

@@ -73,6 +73,9 @@ WALK_FUNCTION int mapping_look_up(__u64 address)
 
 	if (!scratch)
 		return STOP_NO_MAPPING;
+	if (vma_is_blind())
+		return STOP_COLD;
+
 	struct listed_mapping *found = &scratch->listing.mappings[0];
 	struct code_mapping *mapping = &scratch->space.mapping;
 	struct vm_area_struct *vma = vma_find(scratch, address);

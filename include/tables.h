@@ -66,8 +66,10 @@ struct row_block {
 struct calibration {
 	__u64 pid_namespace; /* the kernel's pointer to the daemon's */
 	__u32 pid_level;
-	__u32 registers_offset; /* from a task's kernel stack to its user registers; 0 if not found
-				 */
+	/* From a task's kernel stack to its user registers; 0 if not found. */
+	__u32 registers_offset;
+	__u64 is_blind; /* the walk of the mappings gives wrong answers here, so every sample is
+			   cold */
 };
 
 /* The probe's answer about an address of the daemon's, or of the kernel's. */

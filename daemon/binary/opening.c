@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "process/access.h"
@@ -33,6 +34,21 @@ static int map_for_probe(const void *path_fd, struct buffer *reply)
 		return fd < 0 ? fd : -ENOMEM;
 	*mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	return *mapped == MAP_FAILED ? -errno : 0;
+}
+
+static int describe_by_status(const void *path_fd, struct buffer *reply)
+{
+	struct stat status;
+
+	if (fstat(*(const int *)path_fd, &status) < 0)
+		return -errno;
+
+	struct file_key key = { status.st_ino, status.st_size,
+				status.st_mtim.tv_sec * SECOND_NS + status.st_mtim.tv_nsec,
+				status.st_dev };
+
+	buffer_add(reply, &key, sizeof(key));
+	return S_ISREG(status.st_mode) && key.size ? buffer_status(reply) : -ENXIO;
 }
 
 static int read_link(const char *link, char *to)
@@ -135,12 +151,18 @@ static int compare_with_memory(const void *data, struct buffer *reply)
 static int key_of(struct guard *guard, struct kernel_tables *tables, int path_fd, uint64_t subject,
 		  struct file_key *key)
 {
-	struct guarded_call call = { map_for_probe, &path_fd, sizeof(path_fd), false, subject };
+	bool is_blind = kernel_tables_are_blind(tables);
+	struct guarded_call call = { is_blind ? describe_by_status : map_for_probe, &path_fd,
+				     sizeof(path_fd), false, subject };
 	AUTO_CLEAR(buffer_clear) struct buffer reply = {};
 	int r = guard_run(guard, &call, &reply);
 
 	if (r < 0)
 		return r;
+	if (is_blind) {
+		memcpy(key, reply.data, sizeof(*key));
+		return 0;
+	}
 	void *mapped = *(void **)reply.data;
 
 	r = kernel_tables_key_at(tables, mapped, key);

@@ -5,9 +5,13 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define HASH_ELEMENT_OVERHEAD 64 /* struct htab_elem and a bucket */
+#define MISREAD_REMEDY                                                                          \
+	"if --btf is given, check that the file is this kernel's, and otherwise please report " \
+	"the kernel's version"
 
 enum table {
 	TABLE_COMMON,
@@ -209,24 +213,54 @@ int kernel_tables_key_at(struct kernel_tables *tables, const void *address, stru
 	return 0;
 }
 
+bool kernel_tables_are_blind(const struct kernel_tables *tables)
+{
+	return tables->memory.common->calibration.is_blind;
+}
+
+/* Whether the probe finds a mapping of this program where it is. */
+static int check_walk(struct kernel_tables *tables)
+{
+	autoclose int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	void *mapped = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	struct file_key key;
+
+	if (mapped == MAP_FAILED)
+		return -errno;
+
+	int r = kernel_tables_key_at(tables, mapped, &key);
+
+	if (r == 0 && (tables->memory.common->probe.start != (uintptr_t)mapped ||
+		       (off_t)key.size != lseek(fd, 0, SEEK_END)))
+		r = -ENXIO;
+	munmap(mapped, 1);
+	return r;
+}
+
 int kernel_tables_adopt_probe(struct kernel_tables *tables, int program_fd, uint32_t spare_slot,
 			      struct problem *problem)
 {
-	struct file_key key;
+	struct calibration *calibration = &tables->memory.common->calibration;
 
 	tables->probe_fd = fcntl(program_fd, F_DUPFD_CLOEXEC, 0);
 	tables->probe_slot = spare_slot;
 
-	int r = kernel_tables_key_at(tables, (const void *)kernel_tables_adopt_probe, &key);
+	int r = check_walk(tables);
 
-	if (r == 0 && tables->memory.common->calibration.registers_offset)
-		return 0;
-	close_fd(&tables->probe_fd);
-	if (r < 0 && r != -ENXIO)
+	if (r < 0 && r != -ENXIO) {
+		close_fd(&tables->probe_fd);
 		return problem_refused(problem, PROBLEM_BPF_LOAD, r, "cannot run a BPF program");
-	return problem_set(
-		problem, -EOPNOTSUPP,
-		"the sampler cannot find %s in this kernel; if --btf is given, check that the file "
-		"is this kernel's, and otherwise please report the kernel's version",
-		r < 0 ? "a process's mappings" : "a task's registers");
+	}
+	if (!calibration->registers_offset) {
+		close_fd(&tables->probe_fd);
+		return problem_set(problem, -EOPNOTSUPP,
+				   "the sampler cannot find a task's registers in this "
+				   "kernel; " MISREAD_REMEDY);
+	}
+	calibration->is_blind = r < 0;
+	if (calibration->is_blind)
+		log_warning("the sampler cannot find a process's mappings in this kernel, so every "
+			    "stack is unwound in user space, which costs more and misses short "
+			    "processes; " MISREAD_REMEDY);
+	return 0;
 }

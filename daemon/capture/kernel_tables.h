@@ -31,6 +31,8 @@ bool kernel_tables_need_probe(const struct kernel_tables *tables);
 /* Keeps a copy of the descriptor, and checks that the program reads this kernel rightly. */
 int kernel_tables_adopt_probe(struct kernel_tables *tables, int program_fd, uint32_t spare_slot,
 			      struct problem *problem);
+/* Whether it does not: then mappings come from /proc alone, and keys from fstat(). */
+bool kernel_tables_are_blind(const struct kernel_tables *tables);
 /* The key of the file that this process has mapped at the address. */
 int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key);
 

@@ -155,6 +155,11 @@ static const struct sample_record *walk_on(struct finisher *finisher,
 	struct cold_source source = { find_mapping, find_rule, read_live, finisher };
 	struct walk_space *space = &finisher->space;
 
+	/* No list of mappings came with the sample, and the last may be out of date. */
+	if (kernel_tables_are_blind(finisher->processes->tables)) {
+		finisher->process->mappings_complete = false;
+		process_complete_mappings(finisher->processes, finisher->process);
+	}
 	space->sample = *sample;
 	memcpy(space->words, sample_words(sample), sample->word_count * sizeof(__u64));
 	memset(finisher->live_addresses, 0, sizeof(finisher->live_addresses));

@@ -255,7 +255,8 @@ int process_complete_mappings(struct processes *processes, struct process *proce
 			continue;
 		if (text_equal(line.path, "[vdso]"))
 			mapping.kind = CODE_VDSO;
-		if (known && known->start == line.start && known->offset == line.offset)
+		if (known && known->start == line.start && known->offset == line.offset &&
+		    (!kernel_tables_are_blind(processes->tables) || known->key.inode == line.inode))
 			mapping.key = known->key;
 		text_copy(mapping.name, sizeof(mapping.name), basename(line.path));
 		buffer_add(&list, &mapping, sizeof(mapping));

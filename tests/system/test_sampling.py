@@ -220,3 +220,15 @@ def test_the_cpu_limit_lowers_the_rate_and_keeps_the_weights():
 def test_an_unknown_event_is_bad_usage():
     result = hostprof("record", "-e", "cpus", "--", "true", check=False)
     assert result.returncode == 2 and 'no event "cpus"' in result.stderr
+
+
+def test_a_kernel_whose_mappings_cannot_be_read_is_served_by_the_cold_path(tmp_path):
+    types = Path("/sys/kernel/btf/vmlinux").read_bytes()
+    swapped = {b"vm_start": b"vm_pgoff", b"vm_pgoff": b"vm_start"}
+    wrong = re.sub(rb"(?<=\0)vm_(start|pgoff)(?=\0)", lambda name: swapped[name[0]], types)
+    (tmp_path / "btf").write_bytes(wrong)
+    result = record("--btf", tmp_path / "btf", "--", build("chain.c"), 1.5, frequency=199)
+    assert "cannot find a process's mappings" in result.stderr
+    assert result.folded.whole.through(*CHAIN).total > 0.9 * result.folded.total
+    assert result.stats["samples"]["cold"] > 0.9 * result.folded.total > 200
+    assert_accounted(result.stats)

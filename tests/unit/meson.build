@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'arena',
   'base',
+  'budget',
   'compose',
   'config',
   'delivery',

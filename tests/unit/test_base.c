@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "base/wordmap.h"
 #include "unit.h"
 
 static void interned_entries_keep_their_numbers_and_places(void **state)
@@ -16,6 +17,17 @@ static void interned_entries_keep_their_numbers_and_places(void **state)
 			assert_int_equal(intern_add(&table, &i, sizeof(i)), i);
 	assert_ptr_equal(intern_get(&table, 0, NULL), first);
 	assert_int_equal(intern_find(&table, "x", 1), -ENOENT);
+}
+
+static void words_keep_their_values_as_the_map_grows(void **state)
+{
+	AUTO_CLEAR(wordmap_clear) struct wordmap map = {};
+
+	for (uint64_t i = 1; i < 10000; i++)
+		assert_int_equal(TAKE(*wordmap_slot(&map, i << 40), i), 0);
+	for (uint64_t i = 1; i < 10000; i++)
+		assert_int_equal(*wordmap_slot(&map, i << 40), i);
+	assert_int_equal(map.count, 9999);
 }
 
 static void a_map_can_lose_entries_while_it_is_walked(void **state)
@@ -63,6 +75,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(interned_entries_keep_their_numbers_and_places),
+		cmocka_unit_test(words_keep_their_values_as_the_map_grows),
 		cmocka_unit_test(a_map_can_lose_entries_while_it_is_walked),
 		cmocka_unit_test(a_reader_stays_failed_past_its_end),
 		cmocka_unit_test(bad_text_is_replaced),
