@@ -1,6 +1,7 @@
-"""fuse.py FILE DIRECTORY: serves the file as DIRECTORY/program, over the kernel's FUSE protocol.
+"""fuse.py FILE DIRECTORY FAULT: serves the file as DIRECTORY/program, over the FUSE protocol.
 
-After a line on stdin it answers no more reads, as a server does whose storage has hung.
+Once stdin is closed it still takes requests, as a server does whose storage has hung, but answers
+"no reads" or gives "no answers" at all.
 """
 
 import ctypes
@@ -37,7 +38,7 @@ def answer(operation, node, body, content):
     return {OPEN: struct.pack("Q2I", 0, 2, 0), RELEASE: b"", FLUSH: b""}.get(operation)
 
 
-def serve(content, directory):
+def serve(content, directory, fault):
     device = os.open("/dev/fuse", os.O_RDWR)
     options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
     if ctypes.CDLL(None).mount(b"test", directory.encode(), b"fuse", 0, options.encode()):
@@ -45,7 +46,8 @@ def serve(content, directory):
     print("mounted", flush=True)
     while request := os.read(device, 1 << 20):
         _, operation, unique, node = struct.unpack_from("IIQQ", request)
-        if operation in UNANSWERED or (operation == READ and select.select([0], [], [], 0)[0]):
+        affected = operation == READ or fault == "no answers"
+        if operation in UNANSWERED or (affected and select.select([0], [], [], 0)[0]):
             continue
         reply = answer(operation, node, request[HEADER_BYTES:], content)
         error, reply = (-errno.ENOSYS, b"") if reply is None else (0, reply)
@@ -53,4 +55,4 @@ def serve(content, directory):
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]).read_bytes(), sys.argv[2])
+    serve(Path(sys.argv[1]).read_bytes(), *sys.argv[2:])

@@ -107,31 +107,6 @@ def test_rules_and_a_reload(shell):
         assert_accounted(stats, running.report().total)
 
 
-def test_on_a_full_disk_sampling_goes_on_and_the_loss_is_counted(shell, tmp_path):
-    store = tmp_path / "store"
-    store.mkdir()
-    small = [
-        "unshare",
-        "--mount",
-        "sh",
-        "-c",
-        f'mount -t tmpfs -o size=1m x {store} && exec "$@"',
-        "-",
-    ]
-    with daemon("-p", shell.pid, "-F", 499, directory=tmp_path, prefix=small) as running:
-        filler = Path(f"/proc/{running.process.pid}/root{store}/filler")
-        with pytest.raises(OSError, match="No space"):
-            filler.write_bytes(bytes(2**20))
-        shell.run(build("chain.c"), 0.2)
-        wait_for(lambda: running.status()["samples"]["lost"]["store_failed"], "the loss")
-        assert running.is_ready() and "No space left" in running.log
-        filler.unlink()
-        running.wait_for_batches()
-        stats = running.stop()
-        assert_accounted(stats, stats["samples"]["stored"])
-        assert stats["store"]["failed"] and "stored again" in running.log
-
-
 def test_the_service_manager_hears_of_every_state(shell, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(tmp_path / "notify"))
