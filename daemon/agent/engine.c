@@ -16,11 +16,12 @@ static int start_profiler(struct engine *engine, const struct settings *settings
 {
 	AUTO_CLEAR(buffer_clear) struct buffer directories = {};
 	AUTO_CLEAR(buffer_clear) struct buffer urls = {};
+	const char *cache = getenv("CACHE_DIRECTORY") ?: DEFAULT_CACHE;
 	const struct profiler_options options = {
 		.btf_path = settings->btf,
 		.debug_directories = join(&settings->symbols.debug_directories, ":", &directories),
 		.debuginfod_urls = join(&settings->symbols.debuginfod_urls, " ", &urls),
-		.debuginfod_cache = settings->symbols.debuginfod_cache ?: getenv("CACHE_DIRECTORY") ?: DEFAULT_CACHE,
+		.debuginfod_cache = settings->symbols.debuginfod_cache ?: cache,
 		.memory_limit = settings->memory_limit,
 		.cpu_limit = settings->cpu_limit,
 		.no_source_lines = !settings->symbols.source_lines,

@@ -1,19 +1,12 @@
 #include "agent/status.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
 
 static double seconds(uint64_t ns)
 {
 	return (double)ns / SECOND_NS;
-}
-
-static json_t *printable(const char *text)
-{
-	AUTO_CLEAR(buffer_clear) struct buffer safe = {};
-
-	text_add_printable(&safe, text, strlen(text));
-	return json_string(buffer_text(&safe));
 }
 
 static json_t *runtimes_json(const struct profiler_stats *stats)
@@ -24,8 +17,8 @@ static json_t *runtimes_json(const struct profiler_stats *stats)
 		const struct runtime_status *runtime = &stats->runtimes[i];
 
 		json_array_append_new(list, json_pack("{si so so}", "pid", runtime->pid, "runtime",
-						      printable(runtime->runtime), "problem",
-						      printable(runtime->problem)));
+						      json_printable(runtime->runtime), "problem",
+						      json_printable(runtime->problem)));
 	}
 	return list;
 }
@@ -37,7 +30,7 @@ static json_t *kubernetes_json(struct workloads *workloads)
 	workloads_status(workloads, &status);
 	return json_pack("{ss sI sI sI sI so}", "source", status.source, "pods", status.pods,
 			 "lists", status.lists, "errors", status.errors, "dropped", status.dropped,
-			 "last_error", printable(status.last_error));
+			 "last_error", json_printable(status.last_error));
 }
 
 json_t *status_new(struct engine *engine, const struct sample_stats *samples)
@@ -58,13 +51,13 @@ json_t *status_new(struct engine *engine, const struct sample_stats *samples)
 static json_t *backend_json(const struct backend_status *backend)
 {
 	return json_pack(
-		"{so ss so sI sI sI sI sI sI sI sf sf so}", "name", printable(backend->name),
-		"type", backend->type, "url", printable(backend->url), "sent", backend->sent,
+		"{so ss so sI sI sI sI sI sI sI sf sf so}", "name", json_printable(backend->name),
+		"type", backend->type, "url", json_printable(backend->url), "sent", backend->sent,
 		"pending", backend->pending, "dropped", backend->dropped, "refused",
 		backend->refused, "requests", backend->requests, "retries", backend->retries,
 		"sent_bytes", backend->sent_bytes, "last_success_time",
 		seconds(backend->last_success_ns), "last_error_time",
-		seconds(backend->last_error_ns), "last_error", printable(backend->last_error));
+		seconds(backend->last_error_ns), "last_error", json_printable(backend->last_error));
 }
 
 void status_add_delivery(json_t *status, struct store *store, struct exporter *exporter)

@@ -1,5 +1,4 @@
-#include "binary/binaries.h"
-
+/* Finds, opens and asks about files. */
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -7,42 +6,20 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hashmap.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "binary/internal.h"
 #include "binary/opening.h"
 #include "process/access.h"
-#include "process/family.h"
 #include "process/maps.h"
 
-#define MAX_KNOWN_FILES 8192
 #define MAX_OPEN_FILES (MAX_PUBLISHED_FILES / 2)
 #define SPARE_DESCRIPTORS 512
 #define MAX_OPEN_FAILURES 8
 #define MAX_MISSES 1024 /* mostly through processes that have ended */
-/* A file in use is opened anew this often, to let go of the mounts of whoever brought it. */
-#define LONGEST_HOLD_NS (300 * SECOND_NS)
-/* While that process lives it holds them anyway. These bound the harm of an exec or a reused PID.
- */
-#define LONGEST_IDLE_WITH_BRINGER_NS (120 * SECOND_NS)
-#define LONGEST_HOLD_WITH_BRINGER_NS (3600 * SECOND_NS)
 #define MAX_PRELOADED_PAGES 32
-#define RETRY_UNOPENED_NS (10 * SECOND_NS)
-#define RETRY_UNREADABLE_NS (600 * SECOND_NS)
-#define LAST_FILE_ID ((1U << FILE_ID_BITS) - 1)
 #define MAX_DIRECTORY_BYTES 2048
 #define LARGEST_OWN_MAPS (4 * 1024 * 1024UL)
-
-struct binaries {
-	struct kernel_tables *tables;
-	struct guard *guard;
-	struct client *client;
-	struct hashmap by_key, by_id;
-	uint32_t last_id;
-	size_t open_limit;
-	struct buffer directories; /* that programs were found in, each with its NUL */
-	struct binaries_counters counters;
-};
 
 const char *binary_name(const struct binary *binary)
 {
@@ -51,7 +28,7 @@ const char *binary_name(const struct binary *binary)
 	return slash ? slash + 1 : binary->path;
 }
 
-static void close_binary(struct binaries *binaries, struct binary *binary)
+void binaries_close(struct binaries *binaries, struct binary *binary)
 {
 	if (binary->generation == client_generation(binaries->client))
 		client_tell(binaries->client, TELL_CLOSE_FILE, binary->id);
@@ -61,9 +38,9 @@ static void close_binary(struct binaries *binaries, struct binary *binary)
 	close_fd(&binary->root_fd);
 }
 
-static void remove_binary(struct binaries *binaries, struct binary *binary)
+void binaries_remove(struct binaries *binaries, struct binary *binary)
 {
-	close_binary(binaries, binary);
+	binaries_close(binaries, binary);
 	hashmap_remove(&binaries->by_key, &binary->key, sizeof(binary->key));
 	hashmap_remove(&binaries->by_id, &binary->id, sizeof(binary->id));
 	binaries->counters.known--;
@@ -97,7 +74,7 @@ static struct binary *find_or_add(struct binaries *binaries, const struct file_k
 	if (binary->path && hashmap_put(&binaries->by_key, key, sizeof(*key), binary) == 0 &&
 	    hashmap_put(&binaries->by_id, &binary->id, sizeof(binary->id), binary) == 0)
 		return binary;
-	remove_binary(binaries, binary);
+	binaries_remove(binaries, binary);
 	return NULL;
 }
 
@@ -177,7 +154,7 @@ void binaries_free(struct binaries *binaries)
 	if (!binaries)
 		return;
 	HASHMAP_FOR_EACH(binary, &binaries->by_key)
-		remove_binary(binaries, binary);
+		binaries_remove(binaries, binary);
 	hashmap_clear(&binaries->by_key, NULL);
 	hashmap_clear(&binaries->by_id, NULL);
 	buffer_clear(&binaries->directories);
@@ -410,110 +387,6 @@ void binaries_preload(struct binaries *binaries, const char *path)
 	     !(page >> (FILE_OFFSET_BITS - CODE_PAGE_SHIFT));
 	     page++)
 		binaries_find_rule(binaries, CODE_POINT(binary->id, page * CODE_PAGE_SIZE));
-}
-
-bool binaries_crowded(const struct binaries *binaries)
-{
-	return binaries->counters.open > binaries->open_limit * 3 / 4 ||
-	       binaries->by_key.count > MAX_KNOWN_FILES * 3 / 2;
-}
-
-static bool deserves_retry(const struct binary *binary, uint64_t now)
-{
-	return binary->state == BINARY_UNREADABLE &&
-	       now - binary->given_up_ns > (binary->open_failures && binary->error != -ETIMEDOUT
-						    ? RETRY_UNOPENED_NS
-						    : RETRY_UNREADABLE_NS);
-}
-
-/* `places` is how many more files may be kept open for their bringers' sake. */
-static bool is_due_to_close(const struct binary *binary, uint64_t unused_since_ns, size_t *places)
-{
-	bool is_open = binary->path_fd >= 0;
-
-	if (binary->used_ns >= unused_since_ns &&
-	    (!is_open || binary->opened_ns + LONGEST_HOLD_NS >= unused_since_ns))
-		return false;
-	if (!is_open || !*places || !binary->bringer ||
-	    binary->used_ns + LONGEST_IDLE_WITH_BRINGER_NS < unused_since_ns ||
-	    binary->opened_ns + LONGEST_HOLD_WITH_BRINGER_NS < unused_since_ns ||
-	    process_is_gone(binary->bringer))
-		return true;
-	--*places;
-	return false;
-}
-
-size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
-{
-	uint64_t now = monotonic_ns();
-	struct binary *binary;
-	size_t count = 0, places = binaries->open_limit / 2;
-
-	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
-		bool retry = deserves_retry(binary, now);
-
-		binary->due_to_close = is_due_to_close(binary, unused_since_ns, &places);
-		if (binary->published && (retry || binary->due_to_close)) {
-			kernel_tables_set_file(binaries->tables, &binary->key, NULL);
-			binary->published = false;
-			count++;
-		}
-		if (retry) {
-			binary->state = BINARY_NEW;
-			binary->open_failures = 0;
-		}
-	}
-	return count;
-}
-
-static void evict_closed(struct binaries *binaries)
-{
-	uint64_t now = monotonic_ns();
-	struct binary *binary;
-
-	for (uint64_t age = 4096 * SECOND_NS; binaries->by_key.count > MAX_KNOWN_FILES && age;
-	     age /= 4) {
-		HASHMAP_FOR_EACH(binary, &binaries->by_key) {
-			if (binary->path_fd >= 0 || binary->published ||
-			    now - binary->used_ns < age ||
-			    binaries->by_key.count <= MAX_KNOWN_FILES)
-				continue;
-			remove_binary(binaries, binary);
-			binaries->counters.evicted++;
-		}
-	}
-}
-
-void binaries_reopen_awaiting(struct binaries *binaries)
-{
-	struct binary *binary;
-
-	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
-		if (!binary->info.awaits_download)
-			continue;
-		if (binary->generation == client_generation(binaries->client))
-			client_tell(binaries->client, TELL_CLOSE_FILE, binary->id);
-		binary->generation = 0;
-	}
-}
-
-bool binaries_close_withdrawn(struct binaries *binaries)
-{
-	struct binary *binary;
-
-	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
-		if (binary->id == VDSO_FILE_ID)
-			continue;
-		if (binary->state >= BINARY_FOREIGN || (!binary->published && binary->due_to_close))
-			close_binary(binaries, binary);
-	}
-	binaries_reopen_awaiting(binaries);
-	evict_closed(binaries);
-	if (binaries->last_id < LAST_FILE_ID - 4 * MAX_KNOWN_FILES)
-		return false;
-	binaries->last_id = VDSO_FILE_ID;
-	arena_reset(kernel_tables_arena(binaries->tables));
-	return true;
 }
 
 const struct binaries_counters *binaries_counters(const struct binaries *binaries)

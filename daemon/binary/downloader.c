@@ -5,7 +5,6 @@
 #include "binary/downloader.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -14,6 +13,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/hashmap.h"
 #include "base/log.h"
@@ -54,19 +54,6 @@ static int format_cache_variable(const char *directory, char **out)
 			suffix);
 }
 
-static int make_directories(const char *directory)
-{
-	char path[PATH_MAX];
-
-	text_copy(path, sizeof(path), directory);
-	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
-}
-
 int downloader_new(const char *urls, const char *cache_directory, struct downloader **out)
 {
 	AUTO(downloader_free) struct downloader *downloader = calloc(1, sizeof(*downloader));
@@ -83,7 +70,7 @@ int downloader_new(const char *urls, const char *cache_directory, struct downloa
 		return -ENOMEM;
 	downloader->cache_variable = variable;
 	downloader->cache_directory = strchr(variable, '=') + 1;
-	error = make_directories(downloader->cache_directory);
+	error = directory_make(downloader->cache_directory, 0700);
 	if (error)
 		return error;
 	*out = TAKE_PTR(downloader);

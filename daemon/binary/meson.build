@@ -3,4 +3,5 @@ sources += files(
   'client.c',
   'downloader.c',
   'opening.c',
+  'sweep.c',
 )

@@ -170,10 +170,17 @@ static int map_results(struct sampler *sampler)
 int sampler_load(struct sampler *sampler, struct problem *problem)
 {
 	const struct sampler_options *options = &sampler->options;
-	int r = kernel_types_select(options->btf_path ?: KERNEL_BTF,
-				    bpf_object__btf(sampler->object), sampler->types_fd);
 
-	if (r == 0 && (r = bpf_object__load(sampler->object)) < 0 && r != -ESRCH &&
+	if (options->held_lock)
+		pthread_mutex_unlock(options->held_lock);
+
+	int selected = kernel_types_select(options->btf_path ?: KERNEL_BTF,
+					   bpf_object__btf(sampler->object), sampler->types_fd);
+	int r = selected ?: bpf_object__load(sampler->object);
+
+	if (options->held_lock)
+		pthread_mutex_lock(options->held_lock);
+	if (selected == 0 && r < 0 && r != -ESRCH &&
 	    (!options->btf_path || r == -EPERM || r == -EACCES))
 		return problem_refused(problem, PROBLEM_BPF_LOAD, r,
 				       "cannot load the sampler into the kernel");

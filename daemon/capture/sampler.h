@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <pthread.h>
 
 #include "capture/kernel_tables.h"
 #include "capture/kernel_types.h"
@@ -17,6 +18,7 @@ struct sampler_options {
 	int selection_fd;
 	bool follow_processes; /* one sampler of a recording keeps its selection up to date */
 	struct sampler_settings settings;
+	pthread_mutex_t *held_lock; /* let go of while the verifier works; may be NULL */
 	/* Called for each record; it must copy what it keeps. */
 	void (*receive)(void *context, const void *record, size_t size);
 	void *context;

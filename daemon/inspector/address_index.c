@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/rank.h"
 
 int address_index_add(struct address_index *index, struct address_entry entry)
 {

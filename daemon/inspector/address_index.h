@@ -31,18 +31,3 @@ static inline size_t address_index_memory(const struct address_index *index)
 {
 	return index->capacity * sizeof(*index->entries);
 }
-
-/* The same rank among any rising addresses, known to lie from `low` to `high`. */
-static inline size_t address_rank(uint64_t (*address_at)(void *context, size_t number),
-				  void *context, size_t low, size_t high, uint64_t address)
-{
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (address_at(context, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}

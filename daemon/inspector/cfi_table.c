@@ -10,13 +10,6 @@
 /* An empty entry, or one that a linker has folded, can share its address with the real one. */
 #define MAX_ENTRIES_AT_ONE_ADDRESS 4
 
-/* The linker's table is read in blocks of this many entries. */
-#define ENTRIES_PER_BLOCK 64
-
-struct search_entry {
-	int32_t address, fde; /* relative to the header */
-};
-
 static bool read_eh_frame_header(struct cfi_table *table, const struct elf_file *file)
 {
 	struct extent header = elf_bytes_at(file, file->eh_frame_header);
@@ -40,9 +33,9 @@ static bool read_eh_frame_header(struct cfi_table *table, const struct elf_file 
 	/* Entries can lie before the section's start: BOLT keeps the old .eh_frame beside its own.
 	 */
 	table->section.bytes = file->bytes;
-	table->search_base = file->eh_frame_header;
-	table->search_table =
-		extent_slice(&header, reader.position, count * sizeof(struct search_entry));
+	table->search_table.base = file->eh_frame_header;
+	table->search_table.pairs =
+		extent_slice(&header, reader.position, count * sizeof(struct pair));
 	table->file = file;
 	table->indexed = true;
 	return true;
@@ -75,7 +68,7 @@ void cfi_table_of_debug_frame(struct cfi_table *table, const struct elf_file *fi
 bool cfi_table_exists(const struct cfi_table *table)
 {
 	if (table->file)
-		return table->search_table.size;
+		return table->search_table.pairs.size;
 	return table->section.bytes.size > sizeof(uint32_t) || table->compressed.bytes.size;
 }
 
@@ -111,7 +104,7 @@ struct search {
 	struct cfi_table *table;
 	struct cfi_section section;
 	struct cfi_cursor cursor;
-	struct stream entries;
+	struct pair_cursor entries;
 	size_t count;
 };
 
@@ -121,31 +114,20 @@ static void search_start(struct search *search, struct cfi_table *table)
 		build_index(table);
 	search->table = table;
 	search->section = table->section;
-	search->count = table->index.count + table->search_table.size / sizeof(struct search_entry);
+	search->count = table->index.count + pair_table_count(&table->search_table);
 	cfi_cursor_start(&search->cursor, &search->section);
 	if (table->last_cie.program_end)
 		search->cursor.last_cie = table->last_cie;
-	stream_start(&search->entries, &table->search_table);
+	pair_cursor_start(&search->entries, &table->search_table);
 }
 
-static struct search_entry search_entry(struct search *search, size_t number)
+static uint64_t search_address(struct search *search, size_t number)
 {
-	struct search_entry entry;
-
-	stream_at(&search->entries, (number - number % ENTRIES_PER_BLOCK) * sizeof(entry),
-		  ENTRIES_PER_BLOCK * sizeof(entry));
-	stream_item(&search->entries, number, &entry, sizeof(entry));
-	return entry;
-}
-
-static uint64_t search_address(void *context, size_t number)
-{
-	struct search *search = context;
 	const struct cfi_table *table = search->table;
 
 	if (!table->file)
 		return table->index.entries[number].address;
-	return table->search_base + (uint64_t)search_entry(search, number).address;
+	return pair_address(&search->entries, number);
 }
 
 static bool search_fde(struct search *search, size_t number, struct fde *fde)
@@ -157,7 +139,7 @@ static bool search_fde(struct search *search, size_t number, struct fde *fde)
 	if (!table->file)
 		return cfi_read_fde(&search->cursor, table->index.entries[number].value, fde,
 				    &next);
-	address = table->search_base + (uint64_t)search_entry(search, number).fde;
+	address = table->search_table.base + (uint64_t)pair_at(&search->entries, number).place;
 	segment = elf_segment_of_address(table->file, address);
 	if (!segment)
 		return false;
@@ -165,36 +147,11 @@ static bool search_fde(struct search *search, size_t number, struct fde *fde)
 	return cfi_read_fde(&search->cursor, address - search->section.address, fde, &next);
 }
 
-static size_t block_count(const struct cfi_table *table)
-{
-	return howmany(table->search_table.size / sizeof(struct search_entry), ENTRIES_PER_BLOCK);
-}
-
-static uint64_t block_address(void *context, size_t block)
-{
-	struct search *search = context;
-	int32_t *known = &search->table->block_starts[block];
-
-	if (!*known)
-		*known = search_entry(search, block * ENTRIES_PER_BLOCK).address;
-	return search->table->search_base + (uint64_t)*known;
-}
-
 /* How many entries start at or below the address. */
 static size_t search_rank(struct search *search, uint64_t address)
 {
-	struct cfi_table *table = search->table;
-	size_t blocks = block_count(table), low = 0, high = search->count;
-
-	if (blocks && !table->block_starts)
-		table->block_starts = calloc(blocks, sizeof(*table->block_starts));
-	if (table->block_starts) {
-		size_t end = address_rank(block_address, search, 0, blocks, address);
-
-		low = (end ? end - 1 : 0) * ENTRIES_PER_BLOCK;
-		high = MIN(end * ENTRIES_PER_BLOCK, high);
-	}
-	return address_rank(search_address, search, low, high, address);
+	return search->table->file ? pair_rank(&search->entries, address)
+				   : address_index_rank(&search->table->index, address);
 }
 
 static size_t first_candidate(struct search *search, size_t rank)
@@ -250,14 +207,13 @@ uint64_t cfi_table_next_start(struct cfi_table *table, uint64_t address)
 
 size_t cfi_table_memory(const struct cfi_table *table)
 {
-	return address_index_memory(&table->index) +
-	       (table->block_starts ? block_count(table) * sizeof(*table->block_starts) : 0) +
+	return address_index_memory(&table->index) + pair_table_memory(&table->search_table) +
 	       (table->inflated ? table->section.bytes.size : 0);
 }
 
 void cfi_table_trim(struct cfi_table *table)
 {
-	free(TAKE_PTR(table->block_starts));
+	pair_table_trim(&table->search_table);
 	if (table->file)
 		return;
 	address_index_clear(&table->index);

@@ -4,6 +4,7 @@
 #include "inspector/address_index.h"
 #include "inspector/cfi_entry.h"
 #include "inspector/elf_file.h"
+#include "inspector/pair_table.h"
 #include "inspector/rows.h"
 
 /* A zeroed struct is an empty table. */
@@ -11,10 +12,8 @@ struct cfi_table {
 	struct cfi_section section;
 	/* The linker's sorted table is searched where it lies. Without one, an index is built. */
 	const struct elf_file *file; /* set with the former only */
-	struct extent search_table;
-	uint64_t search_base;
-	int32_t *block_starts; /* of the search table, as far as searches have read them */
-	struct cie last_cie;   /* most entries share one */
+	struct pair_table search_table;
+	struct cie last_cie; /* most entries share one */
 	struct address_index index;
 	bool indexed;
 	struct elf_section compressed; /* its content becomes `inflated` on first use */

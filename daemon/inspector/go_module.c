@@ -159,6 +159,9 @@ bool go_module_find(const struct elf_file *file, struct go_module *module)
 		.values = extent_slice(&bytes, header.values, header.functions - header.values),
 		.functions = extent_slice(&bytes, header.functions, UINT64_MAX),
 	};
+	module->starts.base = module->text;
+	module->starts.pairs =
+		extent_slice(&module->functions, 0, module->function_count * sizeof(struct pair));
 	if (data)
 		module->function_data =
 			elf_bytes_at(file, find_function_data(file, data, table, &header));

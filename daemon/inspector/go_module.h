@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inspector/elf_file.h"
+#include "inspector/pair_table.h"
 
 struct go_module {
 	bool before_1_20;
@@ -10,6 +11,7 @@ struct go_module {
 	uint64_t text; /* the address that the table's offsets count from */
 	struct extent names, units, files, values, functions;
 	struct extent function_data; /* holds the trees of inlined calls; may be empty */
+	struct pair_table starts;    /* the head of `functions` */
 };
 
 /* Looks at headers only. */

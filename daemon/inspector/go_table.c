@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "go_rule.h"
-#include "inspector/address_index.h"
 
 #define MAX_INLINE_DEPTH 128
 #define MAX_FRAME_SIZE (1 << 26)
@@ -37,20 +36,13 @@ struct values {
 	bool started;
 };
 
-static uint64_t function_start(const struct go_module *module, uint64_t number)
-{
-	return module->text + extent_u32(&module->functions, number * 8);
-}
-
-static uint64_t start_of(void *module, size_t number)
-{
-	return function_start(module, number);
-}
-
 /* How many functions start at or below an address. */
-static uint32_t function_rank(const struct go_module *module, uint64_t address)
+static uint32_t function_rank(struct go_module *module, uint64_t address)
 {
-	return address_rank(start_of, (void *)module, 0, module->function_count, address);
+	struct pair_cursor cursor;
+
+	pair_cursor_start(&cursor, &module->starts);
+	return pair_rank(&cursor, address);
 }
 
 static bool read_function(const struct go_module *module, uint32_t number,
@@ -169,7 +161,7 @@ static uint64_t add_inlined(struct values *values, const struct function *functi
 	return address;
 }
 
-bool go_table_name(const struct go_module *module, uint64_t address, struct frame_names *names)
+bool go_table_name(struct go_module *module, uint64_t address, struct frame_names *names)
 {
 	uint32_t rank = function_rank(module, address);
 	struct function function;
@@ -267,7 +259,7 @@ static struct unwind_rule rule_of(enum behaviour behaviour, int32_t size)
 	return rule_of_frame(size);
 }
 
-void go_table_rows(const struct go_module *module, struct row_writer *writer)
+void go_table_rows(struct go_module *module, struct row_writer *writer)
 {
 	uint32_t rank = function_rank(module, writer->start);
 	struct function function;

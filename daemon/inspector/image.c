@@ -90,7 +90,8 @@ size_t image_memory(const struct image *image)
 {
 	size_t total = sizeof(*image) + file_memory(image->file) + file_memory(image->debug) +
 		       file_memory(image->mini) + cfi_table_memory(&image->eh_frame) +
-		       cfi_table_memory(&image->debug_frame) + dwarf_lines_memory(image->lines);
+		       cfi_table_memory(&image->debug_frame) +
+		       pair_table_memory(&image->go.starts) + dwarf_lines_memory(image->lines);
 
 	for (int source = 0; source < SYMBOL_SOURCE_COUNT; source++)
 		total += address_index_memory(&image->symbols[source].index);
@@ -101,6 +102,7 @@ void image_trim(struct image *image)
 {
 	cfi_table_trim(&image->eh_frame);
 	cfi_table_trim(&image->debug_frame);
+	pair_table_trim(&image->go.starts);
 	for (int source = 0; source < SYMBOL_SOURCE_COUNT; source++)
 		symbol_table_trim(&image->symbols[source]);
 	if (image->mini) {
@@ -130,7 +132,7 @@ const struct elf_file *image_debug_file(struct image *image)
 	return image->debug;
 }
 
-const struct go_module *image_go_module(struct image *image)
+struct go_module *image_go_module(struct image *image)
 {
 	if (!image->tried_go && go_is_present(image->file))
 		go_module_find(image->file, &image->go);

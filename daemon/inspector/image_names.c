@@ -82,7 +82,7 @@ static bool name_from_dwarf(struct image *image, uint64_t address, const char *f
 
 static void name_code(struct image *image, uint64_t offset, struct frame_names *names)
 {
-	const struct go_module *go = image_go_module(image);
+	struct go_module *go = image_go_module(image);
 	char plain[FRAME_NAMES_LONGEST_TEXT];
 	const char *function = NULL;
 	uint64_t address, start, end;

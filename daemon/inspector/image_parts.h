@@ -35,6 +35,6 @@ struct image {
 
 /* Each gives NULL when the file has none. */
 const struct elf_file *image_debug_file(struct image *image);
-const struct go_module *image_go_module(struct image *image);
+struct go_module *image_go_module(struct image *image);
 /* Perhaps an empty one. */
 struct symbol_table *image_symbols(struct image *image, enum symbol_source source);

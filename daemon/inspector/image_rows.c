@@ -17,7 +17,7 @@ static void fill_from_cfi(struct cfi_table *table, struct row_writer *writer)
 	rows_fill(writer, &rows);
 }
 
-static void fill_from_go(const struct go_module *go, struct row_writer *writer)
+static void fill_from_go(struct go_module *go, struct row_writer *writer)
 {
 	struct row_writer rows = rows_begin(writer->start, writer->end);
 
@@ -52,7 +52,7 @@ static void fill_from_debug_frame(struct image *image, struct row_writer *writer
 
 static void collect(struct image *image, struct row_writer *writer)
 {
-	const struct go_module *go = image_go_module(image);
+	struct go_module *go = image_go_module(image);
 
 	known_code_overrides(image->file, &image->eh_frame, writer);
 	if (go)

@@ -23,6 +23,7 @@ sources += files(
   'inspector.c',
   'jit_map.c',
   'known_code.c',
+  'pair_table.c',
   'plt.c',
   'protocol.c',
   'rows.c',

@@ -1,19 +1,16 @@
 #include "process/family.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
+#include "base/directory.h"
 #include "base/file.h"
 
 #define LARGEST_PROC_FILE (1024 * 1024UL) /* a status lists every group */
 #define STAT_PARENT_FIELD 4
 #define STAT_START_FIELD 22
 #define MAX_GENERATIONS 1024
-
-DEFINE_CLEANUP(DIR, closedir)
 
 int pid_list_add(struct pid_list *list, pid_t pid)
 {

@@ -91,7 +91,7 @@ bool profile_filter_takes(const struct profile_filter *filter, const struct prof
 			    : !any_alternative_matches(filter, condition.key, profile, sample))
 			return false;
 	}
-	return !filter->allow || filter->allow(filter->allow_context, profile, sample);
+	return true;
 }
 
 struct merged_event {

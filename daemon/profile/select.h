@@ -4,10 +4,6 @@
 #include "base/problem.h"
 #include "profile/profile.h"
 
-/* It sees every label, the private ones too. */
-typedef bool sample_predicate(void *context, const struct profile *profile,
-			      const struct profile_sample *sample);
-
 /* A zeroed struct takes everything. */
 struct profile_filter {
 	const char *const *events; /* none means all */
@@ -18,8 +14,6 @@ struct profile_filter {
 	 */
 	const char *const *where;
 	size_t where_count;
-	sample_predicate *allow; /* may be NULL */
-	void *allow_context;
 
 	/* When not NULL, the only labels that the result has, up to a NULL: it is far smaller. */
 	const char *const *keep_labels;

@@ -1,7 +1,6 @@
 #include "recording/finish.h"
 
 #include "base/array.h"
-
 #include "recording/jit.h"
 #include "recording/runtimes.h"
 #include "unwind/cold.h"

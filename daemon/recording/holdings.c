@@ -191,7 +191,7 @@ void holdings_drop_ended(struct holdings *holdings)
 	struct owner *owner;
 
 	HASHMAP_FOR_EACH(owner, &holdings->owners)
-		if (!owner->tree || (process_is_gone((pid_t)owner->key.pid)))
+		if (!owner->tree || process_is_gone((pid_t)owner->key.pid))
 			drop_owner(holdings, owner);
 }
 

@@ -60,6 +60,7 @@ struct recording {
 
 struct profiler {
 	pthread_mutex_t lock, stats_lock;
+	pthread_mutex_t start_lock; /* taken before `lock`, which a start lets go of midway */
 	pthread_t thread;
 	bool thread_started;
 	int epoll_fd, quit_fd;
@@ -105,8 +106,12 @@ void intake_conclude(struct recording *recording, uint64_t end_ns);
 /* How long the thread may sleep. */
 int upkeep_timeout_ms(const struct profiler *profiler);
 void upkeep_run(struct profiler *profiler, bool just_collected);
-/* The inspector's part of a budget. */
-struct inspector_limits upkeep_inspector_limits(const struct profiler *profiler);
+/* Names all samples, and lets go of the files, names and processes that are not needed. */
+void upkeep_sweep(struct profiler *profiler);
+
+/* limits.c */
+struct inspector_limits limits_of_inspector(const struct profiler *profiler);
+void limits_keep(struct profiler *profiler, uint64_t now);
 
 /* accounting.c */
 struct memory_use {

@@ -6,6 +6,7 @@ sources += files(
   'holdings.c',
   'intake.c',
   'jit.c',
+  'limits.c',
   'naming.c',
   'open_waits.c',
   'processes.c',

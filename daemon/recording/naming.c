@@ -136,7 +136,6 @@ static uint64_t process_labels(struct naming *naming, const struct tally_key *ke
 
 static uint32_t thread_labels(struct profile *profile, const struct tally_key *key)
 {
-
 	char id[16];
 
 	snprintf(id, sizeof(id), "%u", key->thread_id);

@@ -1,9 +1,8 @@
 #include "recording/open_waits.h"
 
-#include "process/family.h"
-
 #include "base/array.h"
 #include "events/source.h"
+#include "process/family.h"
 
 struct wait {
 	uint32_t thread_id;

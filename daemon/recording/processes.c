@@ -294,6 +294,17 @@ int process_describe(const struct process *process, const char *name, uint32_t o
 					 process->executable ?: "", process->cgroup ?: "/" };
 	snprintf(pid, sizeof(pid), "%u", process->key.pid);
 	snprintf(uid, sizeof(uid), "%u", owner);
-	return labels_set(labels, LABEL_PID, pid) ?: labels_set(labels, LABEL_PROCESS, name) ?: labels_set(labels, LABEL_EXECUTABLE, facts->executable) ?:
-		labels_set(labels, LABEL_OWNER_UID, owner == NO_OWNER ? NULL : uid) ?: labels_set(labels, LABEL_OWNER_NAMESPACES, process->namespaces);
+
+	const char *texts[][2] = {
+		{ LABEL_PID, pid },
+		{ LABEL_PROCESS, name },
+		{ LABEL_EXECUTABLE, facts->executable },
+		{ LABEL_OWNER_UID, owner == NO_OWNER ? NULL : uid },
+		{ LABEL_OWNER_NAMESPACES, process->namespaces },
+	};
+	int r = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts) && r == 0; i++)
+		r = labels_set(labels, texts[i][0], texts[i][1]);
+	return r;
 }

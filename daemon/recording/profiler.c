@@ -60,7 +60,7 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 		return problem_set(problem, -errno, "cannot start the profiler: %m");
 
 	struct client_options client = {
-		.limits = upkeep_inspector_limits(profiler),
+		.limits = limits_of_inspector(profiler),
 		.guard = profiler->guard,
 		.debug_directories = options->debug_directories,
 		.debuginfod_urls = options->debuginfod_urls,
@@ -97,6 +97,7 @@ int profiler_new(const struct profiler_options *options, struct profiler **out,
 		return problem_set(problem, -ENOMEM, "%m");
 	pthread_mutex_init(&profiler->lock, NULL);
 	pthread_mutex_init(&profiler->stats_lock, NULL);
+	pthread_mutex_init(&profiler->start_lock, NULL);
 	profiler->epoll_fd = profiler->quit_fd = -1;
 	profiler->budget = budget_new(options->memory_limit);
 	profiler->no_source_lines = options->no_source_lines;

@@ -75,9 +75,10 @@ static int load_source(struct recording *recording, struct fed_source *fed,
 			.by_cgroup = options->cgroup_count > 0,
 			.kernel_stacks = !options->no_kernel_stacks,
 			.follows_releases = source->follows_releases,
-.counting = COUNTING_EACH,
-.state = recording->has_waits ? STATE_RUNNING : STATE_UNSAID,
+			.counting = COUNTING_EACH,
+			.state = recording->has_waits ? STATE_RUNNING : STATE_UNSAID,
 		},
+		.held_lock = &profiler->lock,
 		.receive = intake_receive,
 		.context = fed,
 	};
@@ -216,8 +217,8 @@ static void destroy(struct recording *recording)
 	free(recording);
 }
 
-int recording_start(struct profiler *profiler, const struct recording_options *options,
-		    struct recording **out, struct problem *problem)
+static int start_in_turn(struct profiler *profiler, const struct recording_options *options,
+			 struct recording **out, struct problem *problem)
 {
 	LOCK_SCOPE(&profiler->lock);
 
@@ -252,6 +253,14 @@ int recording_start(struct profiler *profiler, const struct recording_options *o
 	accounting_publish(profiler, true);
 	*out = recording;
 	return 0;
+}
+
+int recording_start(struct profiler *profiler, const struct recording_options *options,
+		    struct recording **out, struct problem *problem)
+{
+	LOCK_SCOPE(&profiler->start_lock);
+
+	return start_in_turn(profiler, options, out, problem);
 }
 
 int recording_collect(struct recording *recording, struct profile **out)

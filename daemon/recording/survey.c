@@ -19,7 +19,9 @@ static void survey_file(struct profiler *profiler, struct binary *binary, struct
 	struct reader answer;
 
 	binaries_prepare(profiler->binaries, binary);
-	*file = (struct file_survey){ .path = binary->path, .error = binary->state == BINARY_READY ? 0 : binary->error ?: -ENOENT };
+	*file = (struct file_survey){ .path = binary->path };
+	if (binary->state != BINARY_READY)
+		file->error = binary->error ?: -ENOENT;
 	if (file->error)
 		return;
 

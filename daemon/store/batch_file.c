@@ -1,12 +1,12 @@
 #include "store/batch_file.h"
 
 #include <assert.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/reader.h"
 #include "base/text.h"
@@ -27,8 +27,6 @@ struct header {
 static_assert(sizeof(struct header) == 48, "the header is part of the format");
 
 #define FRAME_SIZE (sizeof(struct header) - offsetof(struct header, checksum))
-
-DEFINE_CLEANUP(DIR, closedir)
 
 static uint64_t checksum_of(const uint8_t *file, size_t size)
 {

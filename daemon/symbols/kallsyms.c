@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/rank.h"
 #include "base/reader.h"
 #include "base/text.h"
 
@@ -284,18 +285,15 @@ void kallsyms_free(struct kallsyms *symbols)
 	free(symbols);
 }
 
+static uint64_t block_address(void *blocks, size_t number)
+{
+	return ((const struct block *)blocks)[number].address;
+}
+
 static bool table_find(const struct table *table, uint64_t address, char name[MAX_NAME])
 {
-	size_t low = 0, high = table->block_count;
+	size_t low = address_rank(block_address, table->blocks, 0, table->block_count, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->blocks[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return false;
 
