@@ -3,8 +3,8 @@ generated = bpf_skeletons
 
 foreach part : [
   'base', 'profile', 'format', 'store', 'export', 'config', 'workload', 'process', 'inspector',
-  'runtime', 'binary', 'unwind', 'symbols', 'capture', 'events', 'recording', 'doctor', 'serve',
-  'agent', 'cli',
+  'runtime', 'helper', 'binary', 'unwind', 'symbols', 'capture', 'events', 'recording', 'doctor',
+  'serve', 'agent', 'cli',
 ]
   subdir(part)
 endforeach

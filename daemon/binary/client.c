@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/downloader.h"
-#include "inspector/inspector.h"
+#include "helper/inspector.h"
 #include "process/access.h"
 #include "process/family.h"
 

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/reader.h"
-#include "inspector/protocol.h"
+#include "helper/protocol.h"
 #include "process/guard.h"
 
 struct client;

@@ -18,8 +18,8 @@
 #include "base/hashmap.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "helper/inspector.h"
 #include "inspector/image.h"
-#include "inspector/inspector.h"
 
 #define MAX_REQUESTS 4096
 #define MAX_VARIABLES 32

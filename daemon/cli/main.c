@@ -5,7 +5,7 @@
 #include "config/flags.h"
 #include "config/nearest.h"
 #include "format/format.h"
-#include "inspector/inspector.h"
+#include "helper/inspector.h"
 
 struct command {
 	const char *name;

@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-/* Higher levels cost twice the time or more, for a few percent of the bytes. */
+/* Higher levels cost twice the time or more, for about a tenth of the bytes. */
 #define GZIP_LEVEL 1
 #define ZSTD_LEVEL 1
 #define STEP_SIZE 16384

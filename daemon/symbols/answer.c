@@ -1,6 +1,6 @@
 #include "symbols/answer.h"
 
-#include "inspector/protocol.h"
+#include "helper/protocol.h"
 
 _Static_assert(FRAME_NAMES_MAX_LINES <= PROFILE_MAX_INLINES, "a location holds any answer");
 

@@ -2,8 +2,8 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "helper/session.h"
 #include "inspector/jit_map.h"
-#include "inspector/session.h"
 #include "process/maps.h"
 
 /* Readers take many small, close steps. The blocks last for one request. */

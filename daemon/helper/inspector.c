@@ -1,13 +1,13 @@
 /* The inspector's loop: one request at a time, until the core hangs up. */
-#include "inspector/inspector.h"
+#include "helper/inspector.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "base/array.h"
-#include "inspector/sandbox.h"
-#include "inspector/session.h"
+#include "helper/sandbox.h"
+#include "helper/session.h"
 
 #define KEPT_BUFFER_BYTES (256 * 1024UL)
 

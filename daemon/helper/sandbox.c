@@ -1,4 +1,4 @@
-#include "inspector/sandbox.h"
+#include "helper/sandbox.h"
 
 #include <fcntl.h>
 #include <seccomp.h>

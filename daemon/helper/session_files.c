@@ -1,7 +1,7 @@
 /* Requests about files. */
 #include <malloc.h>
 
-#include "inspector/session.h"
+#include "helper/session.h"
 
 struct held_file *session_use_file(struct session *session, uint32_t number)
 {

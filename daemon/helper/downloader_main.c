@@ -10,8 +10,8 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "helper/inspector.h"
 #include "inspector/image.h"
-#include "inspector/inspector.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_MAX_BYTES "2147483648"

@@ -1,4 +1,4 @@
-#include "inspector/protocol.h"
+#include "helper/protocol.h"
 
 #include <string.h>
 #include <sys/socket.h>

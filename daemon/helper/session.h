@@ -3,7 +3,7 @@
 
 #include "base/hashmap.h"
 #include "base/reader.h"
-#include "inspector/protocol.h"
+#include "helper/protocol.h"
 
 struct held_file {
 	struct image *image;
