@@ -63,13 +63,20 @@ static void load_sender(struct replay *replay, const char *path, __u32 ring_id)
 	int ring = bpf_map_get_fd_by_id(ring_id);
 	struct bpf_program *program;
 
-	if (!object || ring < 0)
+	if (!object || ring < 0 ||
+	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), ring))
 		err(1, "cannot open the sender or the ring");
+
+	struct sampler_settings settings = {
+		.ring_size = bpf_map__max_entries(bpf_object__find_map_by_name(object, "ring"))
+	};
+
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_autoload(program, false);
 	program = bpf_object__find_program_by_name(object, "send_staged");
 	bpf_program__set_autoload(program, true);
-	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), ring) ||
+	if (bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
+				       &settings, sizeof(settings)) ||
 	    bpf_object__load(object))
 		err(1, "cannot load the sender");
 
