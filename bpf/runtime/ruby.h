@@ -147,7 +147,7 @@ WALK_FUNCTION int ruby_try_context(__u64 address)
 	state->frame = head_word(&state->head, offsets->context_frame);
 	state->end = stack + 8 * head_word(&state->head, offsets->context_stack_words);
 	return state->end - stack < RUBY_LARGEST_STACK && state->frame > stack &&
-	       state->frame < state->end &&
+	       state->frame < state->end && offsets->frame_size &&
 	       (state->end - state->frame) % offsets->frame_size == 0 &&
 	       walk_read_word(thread + offsets->thread_context) == context;
 }

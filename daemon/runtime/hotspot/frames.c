@@ -98,7 +98,9 @@ static uint32_t find_scope(const struct jvm *jvm, const struct debug_data *data,
 	if (!data->position_count)
 		return 0;
 	uint64_t index = find_position(jvm, data, pc);
-	int64_t distance = MIN(position_pc(jvm, data, index) - pc, MAX_LOOP_TAIL);
+	/* Outside MIN(), which would read it twice: the process can change it in between. */
+	int64_t next_pc = position_pc(jvm, data, index);
+	int64_t distance = MIN(next_pc - pc, MAX_LOOP_TAIL);
 
 	if (distance > 0)
 		memory_read(jvm->memory, code + pc, ahead, sizeof(ahead));
