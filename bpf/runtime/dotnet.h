@@ -94,11 +94,9 @@ WALK_FUNCTION int dotnet_find_method(__u64 offset)
 	__u64 index = offset / DOTNET_MAP_WORD_BYTES;
 	__u64 word = walk_read_u32(scratch->range.map + 4 * index);
 
-	/* From .NET 10 a word that one method covers holds its offset, marked by a nibble above 8.
-	 */
+	/* From .NET 10 a word within one method holds its offset, marked by a nibble above 8. */
 	if ((word & 15) <= 8) {
-		/* The first bucket is in the highest nibble. Methods after the offset are dropped.
-		 */
+		/* The first bucket is in the highest nibble. Later methods are dropped. */
 		__u64 shift = 28 - offset / DOTNET_BUCKET_BYTES % 8 * 4;
 
 		if (4 * (word >> shift & 15) > offset % DOTNET_BUCKET_BYTES + 4)

@@ -290,8 +290,7 @@ WALK_FUNCTION int hotspot_step_compiled(void)
 			pc = blob->address;
 	} else {
 		walk->sp += hotspot_extra_stack(pc);
-		/* A deoptimised frame returns to a handler, and keeps the true address in a slot.
-		 */
+		/* A deoptimised frame returns to a handler, and keeps its address in a slot. */
 		if (pc >= stubs) {
 			__s32 slot =
 				(__s32)walk_read_u32(blob->address + layout->nmethod_original_pc);

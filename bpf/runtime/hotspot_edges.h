@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* How much of its frame HotSpot's compiled code has, when it is interrupted near an entry or exit.
- */
+/* How much of its frame HotSpot's compiled code has, when interrupted near an entry or exit. */
 #pragma once
 
 #include "runtime/machine_code.h"

@@ -39,11 +39,3 @@ WALK_INLINE long walk_read_head(union object_head *head, __u64 size, __u64 addre
 {
 	return head_read(head, size, address, interpreter_read_target, 0);
 }
-
-#ifdef ARCH_X86
-/* Whether `call *REGISTER`, which ends in ff d0 to ff d7, would return to this address. */
-WALK_INLINE int follows_register_call(__u64 pc)
-{
-	return (walk_read_u32(pc - 4) >> 16 & 0xf8ff) == 0xd0ff;
-}
-#endif

@@ -41,6 +41,14 @@ WALK_INLINE int code_follows_call(__u64 address)
 #endif
 }
 
+#ifdef ARCH_X86
+/* Whether `call *REGISTER`, which ends in ff d0 to ff d7, would return to this address. */
+WALK_INLINE int follows_register_call(__u64 pc)
+{
+	return (walk_read_u32(pc - 4) >> 16 & 0xf8ff) == 0xd0ff;
+}
+#endif
+
 /* The return address of code that has put nothing on the stack. */
 WALK_INLINE __u64 frameless_return_address(const struct walk *walk)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "interpreter_walk.h"
+#include "runtime/machine_code.h"
 
 #ifdef ARCH_X86
 #define PCRE_MOST_CALLER_WORDS 12

@@ -2,10 +2,10 @@
 /* PHP's call frames, and the way out of its JIT's code. */
 #pragma once
 
-#include "interpreter_walk.h"
-#include "machine_code.h"
-#include "pcre.h"
-#include "runtime/php.h"
+#include "runtime/interpreter_walk.h"
+#include "runtime/machine_code.h"
+#include "runtime/pcre.h"
+#include "runtime/php_layout.h"
 
 #define PHP_INTERNAL_FUNCTION 1
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "interpreter_walk.h"
-#include "runtime/python.h"
+#include "runtime/interpreter_walk.h"
+#include "runtime/python_layout.h"
 
 /* A pthread_t is the thread pointer on x86-64, and lies a `struct pthread` below it on arm64. */
 #define PYTHON_PTHREAD_REACH 4096
@@ -155,8 +155,7 @@ WALK_FUNCTION int python_step(void)
 	if (!state->frame)
 		return python_search(walk, state, &layout->offsets);
 	stop = python_take_frame(state, layout);
-	/* 3.15 ends every thread's list with a marker, so a state with no code may be an idle twin.
-	 */
+	/* 3.15 ends each list with a marker, so a state with no code may be an idle twin. */
 	return stop || state->frame || !state->last_code ? stop : STOP_WHOLE;
 }
 

@@ -2,8 +2,9 @@
 /* CRuby's control frames, which are complete under YJIT too, and the way out of YJIT's code. */
 #pragma once
 
-#include "interpreter_walk.h"
-#include "runtime/ruby.h"
+#include "runtime/interpreter_walk.h"
+#include "runtime/machine_code.h"
+#include "runtime/ruby_layout.h"
 
 /* From vm_core.h, the same in every version. */
 #define RUBY_ENVIRONMENT_LOCAL 0x2
@@ -201,7 +202,7 @@ WALK_FUNCTION int ruby_try_return(__u64 slot)
 		return walk_follow_frame_pointer(walk);
 	pc = walk_read_word(slot);
 	/* Ruby enters generated code through a register. */
-	if (pc < layout->text_start || pc >= layout->text_end || !follows_register_call(pc))
+	if (!address_within(pc, layout->text_start, layout->text_end) || !follows_register_call(pc))
 		return STOP_DECLINED;
 	walk_return(walk, pc, slot + 8, walk->fp);
 	return STOP_NOT_YET;

@@ -2,11 +2,11 @@
 /* The table of runtimes' walkers. */
 #pragma once
 
-#include "php.h"
-#include "python.h"
-#include "ruby.h"
 #include "runtime/dotnet.h"
 #include "runtime/hotspot.h"
+#include "runtime/php.h"
+#include "runtime/python.h"
+#include "runtime/ruby.h"
 #include "runtime/v8.h"
 #include "walker.h"
 

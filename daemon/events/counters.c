@@ -142,8 +142,7 @@ static int start(struct source *source, struct problem *problem)
 		int r = open_cpu(state, cpu);
 
 		source->cpus += r == 0;
-		/* An offline CPU gives ENODEV, and one kind of core may lack a counter that another
-		 * has. */
+		/* An offline CPU gives ENODEV; one kind of core may lack another's counter. */
 		if (r < 0 && r != -ENODEV)
 			error = r;
 	}

@@ -175,8 +175,7 @@ static void probe_mappings(struct source *source, struct probed_process *process
 			struct binary *binary =
 				binaries_open(source->binaries, (pid_t[]){ pid, pid }, &mapping);
 
-			/* One that cannot be opened now is tried again when the process next maps
-			 * code. */
+			/* One that cannot be opened is tried again when more code is mapped. */
 			if (binary && first_time(process, key, sizeof(key)))
 				probe_file(source, process, binary);
 		}

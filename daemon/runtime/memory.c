@@ -25,6 +25,15 @@ int memory_read(struct memory *memory, uint64_t address, void *to, size_t size)
 	return r;
 }
 
+bool memory_append(struct memory *memory, uint64_t address, size_t size, struct buffer *out)
+{
+	if (!size)
+		return true;
+	void *to = buffer_extend(out, size);
+
+	return to && memory_read(memory, address, to, size) == 0;
+}
+
 int memory_read_text(struct memory *memory, uint64_t address, char *to, size_t capacity)
 {
 	to[capacity - 1] = 0;

@@ -5,12 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 /* For one attach, one description or one frame's name. */
 #define MEMORY_READ_BUDGET (16 * 1024 * 1024UL)
 
 struct memory {
-	/* All the bytes or a negative errno: a live process, or saved bytes in tests and fuzzers.
-	 */
+	/* All the bytes or a negative errno. Tests and fuzzers supply saved bytes. */
 	int (*read)(void *context, uint64_t address, void *to, size_t size);
 	void *context;
 	size_t budget; /* bytes left; every read costs at least 64, which also ends any cycle */
@@ -19,6 +20,8 @@ struct memory {
 
 /* On failure `to` is zeroed. */
 int memory_read(struct memory *memory, uint64_t address, void *to, size_t size);
+/* Appends the bytes, and says whether it could. */
+bool memory_append(struct memory *memory, uint64_t address, size_t size, struct buffer *out);
 /* Text up to a NUL, cut to fit. */
 int memory_read_text(struct memory *memory, uint64_t address, char *to, size_t capacity);
 

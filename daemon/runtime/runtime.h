@@ -26,6 +26,15 @@ struct runtime_target {
 	const struct finder *finder; /* for other files in the process's root */
 };
 
+/* Where the process has a dynamic symbol of the image; 0 when there is none. */
+static inline uint64_t runtime_export(const struct runtime_target *target, const char *name)
+{
+	struct image_symbol symbol;
+
+	return image_find_export(target->image, name, &symbol) < 0 ? 0
+								   : target->bias + symbol.address;
+}
+
 struct runtime_description {
 	struct runtime_record record; /* the runtime fills the code range and the layout */
 	char version[64];             /* for people: "CPython 3.12.1" */
@@ -36,8 +45,7 @@ struct runtime_description {
 	struct runtime_range {
 		uint64_t start, end;
 	} loops[RUNTIME_MAX_LOOP_RANGES];
-	/* A part of the loop that is a function of its own. Its frames are left out. May be empty.
-	 */
+	/* A part of the loop that is a function of its own, if any. Its frames are left out. */
 	struct runtime_range inner_loop;
 	uint32_t loop_count;
 	/* Usable, but may change: describe() is called again, after waits that grow to 5 s. */

@@ -51,13 +51,3 @@ long script_read_memory(void *memory, void *to, __u32 size, __u64 address)
 {
 	return size ? memory_read(memory, address, to, size) : 0;
 }
-
-bool script_read_bytes(struct memory *memory, uint64_t address, size_t size, struct buffer *out)
-{
-	void *to;
-
-	if (!size)
-		return true;
-	to = buffer_extend(out, size);
-	return to && memory_read(memory, address, to, size) == 0;
-}

@@ -42,5 +42,3 @@ void script_cache_clear(struct script_cache *cache);
 
 /* An interpreter_read whose context is a struct memory. */
 long script_read_memory(void *memory, void *to, __u32 size, __u64 address);
-/* Appends the bytes at an address. */
-bool script_read_bytes(struct memory *memory, uint64_t address, size_t size, struct buffer *out);

@@ -1,6 +1,7 @@
 /* What the .NET walker is told about one process, and the frames that it gives back. */
 #pragma once
 
+#include "runtime/cookie.h"
 #include "walk_state.h"
 
 /* Offsets of fields, named for the runtime's types. */
@@ -56,9 +57,8 @@ enum dotnet_frame_kind {
 
 /* The functions below serve the walker and the reader of names, which read memory differently. */
 typedef __u64 dotnet_read_word(void *context, __u64 address);
-#define DOTNET_SHARED static inline __attribute__((always_inline))
 
-DOTNET_SHARED __u64 dotnet_method_chunk(const struct dotnet_layout *layout, __u64 method,
+SHARED_INLINE __u64 dotnet_method_chunk(const struct dotnet_layout *layout, __u64 method,
 					dotnet_read_word *read, void *context)
 {
 	return method - layout->chunk_size -
@@ -66,7 +66,7 @@ DOTNET_SHARED __u64 dotnet_method_chunk(const struct dotnet_layout *layout, __u6
 }
 
 /* The method's row in its module's MethodDef table. */
-DOTNET_SHARED __u32 dotnet_method_row(const struct dotnet_layout *layout, __u64 method, __u64 chunk,
+SHARED_INLINE __u32 dotnet_method_row(const struct dotnet_layout *layout, __u64 method, __u64 chunk,
 				      dotnet_read_word *read, void *context)
 {
 	const __u32 mask = (1 << DOTNET_TOKEN_BITS) - 1;
@@ -76,7 +76,7 @@ DOTNET_SHARED __u32 dotnet_method_row(const struct dotnet_layout *layout, __u64 
 }
 
 /* The PEImageLayout of a module; 0 for one that was emitted at run time. */
-DOTNET_SHARED __u64 dotnet_module_layout(const struct dotnet_layout *layout, __u64 module,
+SHARED_INLINE __u64 dotnet_module_layout(const struct dotnet_layout *layout, __u64 module,
 					 dotnet_read_word *read, void *context)
 {
 	__u64 assembly = read(context, module + layout->module_assembly);
@@ -86,18 +86,12 @@ DOTNET_SHARED __u64 dotnet_module_layout(const struct dotnet_layout *layout, __u
 }
 
 /* Compilers put a hash of the assembly's content, or else the time, into this field. */
-DOTNET_SHARED __u32 dotnet_image_stamp(__u64 base, dotnet_read_word *read, void *context)
+SHARED_INLINE __u32 dotnet_image_stamp(__u64 base, dotnet_read_word *read, void *context)
 {
 	return read(context, base + (__u32)read(context, base + PE_HEADER_POINTER) + PE_TIME_STAMP);
 }
 
-DOTNET_SHARED __u64 dotnet_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
-DOTNET_SHARED __u64 dotnet_text_hash(__u64 text, dotnet_read_word *read, void *context)
+SHARED_INLINE __u64 dotnet_text_hash(__u64 text, dotnet_read_word *read, void *context)
 {
 	__u64 hash = 0;
 
@@ -106,7 +100,7 @@ DOTNET_SHARED __u64 dotnet_text_hash(__u64 text, dotnet_read_word *read, void *c
 		/* Its lowest set bit is the top one of the first NUL. */
 		__u64 nul = (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
 
-		hash = dotnet_mix(hash, word & ((nul & -nul) - 1));
+		hash = cookie_mix(hash, word & ((nul & -nul) - 1));
 		if (nul)
 			break;
 	}
@@ -114,7 +108,7 @@ DOTNET_SHARED __u64 dotnet_text_hash(__u64 text, dotnet_read_word *read, void *c
 }
 
 /* The runtime gives the addresses of collected methods and code to the next ones that it makes. */
-DOTNET_SHARED __u32 dotnet_cookie(const struct dotnet_layout *layout, __u64 method,
+SHARED_INLINE __u32 dotnet_cookie(const struct dotnet_layout *layout, __u64 method,
 				  dotnet_read_word *read, void *context)
 {
 	__u64 hash = 0, name = method + layout->dynamic_method_name;
@@ -131,6 +125,6 @@ DOTNET_SHARED __u32 dotnet_cookie(const struct dotnet_layout *layout, __u64 meth
 		hash = stamp << 32 | dotnet_method_row(layout, method, chunk, read, context);
 		name = module + layout->module_name;
 	}
-	return dotnet_mix(hash, dotnet_text_hash(read(context, name), read, context)) >>
+	return cookie_mix(hash, dotnet_text_hash(read(context, name), read, context)) >>
 	       (64 - DOTNET_COOKIE_BITS);
 }

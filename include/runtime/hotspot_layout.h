@@ -1,6 +1,7 @@
 /* What the HotSpot walker is told about one JVM, and the frames that it gives back. */
 #pragma once
 
+#include "runtime/cookie.h"
 #include "walk_state.h"
 
 #define HOTSPOT_MAX_HEAPS 4
@@ -54,8 +55,8 @@ enum hotspot_frame_kind {
 #define HOTSPOT_SYMBOL_IDENTITY(address, hash) ((address) ^ (__u64)(hash) << 48)
 
 /* Differs for a method that is loaded where an unloaded one was. */
-static inline __attribute__((always_inline)) __u64
-hotspot_method_cookie(__u64 class_identity, __u64 name_identity, __u16 code_size)
+SHARED_INLINE __u64 hotspot_method_cookie(__u64 class_identity, __u64 name_identity,
+					  __u16 code_size)
 {
-	return (class_identity + code_size) * 0x9e3779b97f4a7c15ULL + name_identity;
+	return (class_identity + code_size) * COOKIE_MULTIPLIER + name_identity;
 }

@@ -1,26 +1,15 @@
 /* What the walkers of interpreters share with their readers. */
 #pragma once
 
+#include "runtime/cookie.h"
 #include "walk_state.h"
 
-#define INTERPRETER_INLINE static inline __attribute__((always_inline))
-
-/*
- * A cookie tells apart the objects that have lived at one address. The walker computes it with the
- * sample and the reader again with the name, by the same code, each through its own function of
- * this type. It gives 0, or a negative number and zeroes.
- */
+/* The walker's or the reader's way to read memory. Gives 0, or a negative number and zeroes. */
 typedef long (*interpreter_read)(void *context, void *to, __u32 size, __u64 address);
 
-INTERPRETER_INLINE __u64 cookie_mix(__u64 cookie, __u64 value)
-{
-	cookie = (cookie ^ value) * 0x9e3779b97f4a7c15ULL;
-	return cookie ^ cookie >> 32;
-}
-
 /* Mixes in the size of some text and its last bytes, where names and paths differ most. */
-INTERPRETER_INLINE long cookie_mix_text(__u64 *cookie, __u64 address, __u64 size,
-					interpreter_read read, void *context)
+SHARED_INLINE long cookie_mix_text(__u64 *cookie, __u64 address, __u64 size, interpreter_read read,
+				   void *context)
 {
 	__u64 tail[4] = {};
 	__u64 kept = size < sizeof(tail) ? size : sizeof(tail) - 1;
@@ -44,23 +33,23 @@ union object_head {
 	__u8 bytes[OBJECT_HEAD_SIZE];
 };
 
-INTERPRETER_INLINE __u64 head_word(const union object_head *head, __u64 offset)
+SHARED_INLINE __u64 head_word(const union object_head *head, __u64 offset)
 {
 	return head->words[offset % OBJECT_HEAD_SIZE / 8];
 }
 
-INTERPRETER_INLINE __u32 head_u32(const union object_head *head, __u64 offset)
+SHARED_INLINE __u32 head_u32(const union object_head *head, __u64 offset)
 {
 	return head->halves[offset % OBJECT_HEAD_SIZE / 4];
 }
 
-INTERPRETER_INLINE __u8 head_byte(const union object_head *head, __u64 offset)
+SHARED_INLINE __u8 head_byte(const union object_head *head, __u64 offset)
 {
 	return head->bytes[offset % OBJECT_HEAD_SIZE];
 }
 
-INTERPRETER_INLINE long head_read(union object_head *head, __u64 size, __u64 address,
-				  interpreter_read read, void *context)
+SHARED_INLINE long head_read(union object_head *head, __u64 size, __u64 address,
+			     interpreter_read read, void *context)
 {
 	return read(context, head, size % OBJECT_HEAD_SIZE, address);
 }

@@ -1,6 +1,7 @@
 /* What the V8 walker is told about one process, and the frames that it gives back. */
 #pragma once
 
+#include "runtime/cookie.h"
 #include "walk_state.h"
 
 /* Without pointer compression, a word is a small integer or an object's address plus one. */
@@ -42,12 +43,11 @@ struct v8_layout {
 #define V8_COOKIE_SHIFT (V8_POSITION_SHIFT + V8_POSITION_BITS)
 #define V8_ADDRESS_BITS 48
 
-#define V8_COOKIE_MULTIPLIER 0x9e3779b97f4a7c15ULL
 /* The collector reuses addresses, but no two functions have the same script and number in it. */
-#define V8_FUNCTION_COOKIE(script_id, number)                                             \
-	(((((__u64)(script_id) >> 32) << 32 | (__u32)(number)) * V8_COOKIE_MULTIPLIER) >> \
+#define V8_FUNCTION_COOKIE(script_id, number)                                          \
+	(((((__u64)(script_id) >> 32) << 32 | (__u32)(number)) * COOKIE_MULTIPLIER) >> \
 	 (64 - MANAGED_TAG_BITS + V8_COOKIE_SHIFT))
 /* From the eight bytes that end with the one at the place. */
-#define V8_PLACE_COOKIE(bytes) (((bytes)*V8_COOKIE_MULTIPLIER) >> V8_ADDRESS_BITS)
+#define V8_PLACE_COOKIE(bytes) (((bytes)*COOKIE_MULTIPLIER) >> V8_ADDRESS_BITS)
 
 _Static_assert(sizeof(struct v8_layout) <= RUNTIME_LAYOUT_WORDS * 8, "the layout fits the record");

@@ -162,10 +162,9 @@ int assembly_method_name(const struct assembly *assembly, uint32_t method, struc
 		type_start = out->size;
 		r = add_part(metadata, types[depth], TYPE_NAME, out);
 	}
-	r = r
-		    ?: metadata_string(metadata,
-				       metadata_cell(metadata, TABLE_METHOD, method, METHOD_NAME),
-				       out);
+	if (r == 0)
+		r = metadata_string(
+			metadata, metadata_cell(metadata, TABLE_METHOD, method, METHOD_NAME), out);
 	if (r == 0 && out->size)
 		unwrap_state_machine(out, type_start);
 	return r;

@@ -43,14 +43,6 @@ static int read_version(struct image *image, struct clr *clr, struct problem *pr
 	return 0;
 }
 
-static uint64_t find_export(const struct runtime_target *target, const char *name)
-{
-	struct image_symbol symbol;
-
-	return image_find_export(target->image, name, &symbol) < 0 ? 0
-								   : target->bias + symbol.address;
-}
-
 static int attach(const struct runtime_target *target, void **instance, struct problem *problem)
 {
 	autofree struct clr *clr = malloc(sizeof(*clr));
@@ -62,11 +54,12 @@ static int attach(const struct runtime_target *target, void **instance, struct p
 
 	if (r < 0)
 		return r;
-	uint64_t range_map = memory_u64(clr->memory, find_export(target, debugger_table));
+	uint64_t range_map = memory_u64(clr->memory, runtime_export(target, debugger_table));
 
 	if (!range_map)
 		return problem_set(problem, -EAGAIN, "the .NET runtime has not started yet");
-	r = clr_read_layout(clr, find_export(target, "DotNetRuntimeContractDescriptor"), problem);
+	r = clr_read_layout(clr, runtime_export(target, "DotNetRuntimeContractDescriptor"),
+			    problem);
 	if (r < 0)
 		return r;
 	clr->layout.range_map = range_map;

@@ -135,31 +135,20 @@ static bool name_method(struct clr *clr, uint64_t method, struct buffer *name, s
 	       assembly_method_name(&found->module->assembly, found->row, name) == 0;
 }
 
-static void add_utf8(struct buffer *out, uint32_t point)
-{
-	unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	buffer_add_byte(out, more ? (0xff80 >> more | point >> 6 * more) : point);
-	while (more--)
-		buffer_add_byte(out, 0x80 | (point >> 6 * more & 63));
-}
-
 /* The assembly's own path, which the runtime keeps in UTF-16, with the PDB's ending. */
 static void add_pdb_path(const struct clr *clr, uint64_t module, struct buffer *path)
 {
 	struct memory *memory = clr->memory;
 	uint64_t assembly = memory_u64(memory, module + clr->layout.module_assembly);
-	uint64_t next = memory_u64(
-		memory, memory_u64(memory, assembly + clr->layout.assembly_image) + IMAGE_PATH);
+	uint64_t image = memory_u64(memory, assembly + clr->layout.assembly_image);
+	uint64_t text = memory_u64(memory, image + IMAGE_PATH);
+	uint16_t units[PATH_MAX];
+	size_t count = 0;
 
-	for (uint32_t point;
-	     path->size < PATH_MAX && !path->failed && (point = memory_u16(memory, next));
-	     next += 2) {
-		if (point >> 10 == 0xd800 >> 10)
-			point = 0x10000 +
-				((point & 0x3ff) << 10 | (memory_u16(memory, next += 2) & 0x3ff));
-		add_utf8(path, point);
-	}
+	while (count < PATH_MAX && (units[count] = memory_u16(memory, text + 2 * count)))
+		count++;
+	text_add_utf16(path, units, count);
+
 	const char *ending = strrchr(buffer_text(path), '.');
 
 	buffer_truncate(path, ending ? ending - buffer_text(path) : 0);

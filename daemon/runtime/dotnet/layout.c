@@ -1,8 +1,8 @@
 /* Offsets in the runtime's structures: its own word where it gives one, else those of .NET 8. */
-#include <jansson.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "base/json.h"
 #include "runtime/dotnet/clr.h"
 
 #define DESCRIPTOR_MAGIC 0x0043414443434e44ULL /* "DNCCDAC" */
@@ -53,8 +53,6 @@ struct descriptor_header {
 	uint32_t flags, size;
 	uint64_t text;
 };
-
-DEFINE_CLEANUP(json_t, json_decref)
 
 static json_t *read_descriptor(struct memory *memory, uint64_t address)
 {

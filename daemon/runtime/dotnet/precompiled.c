@@ -54,8 +54,7 @@ static uint64_t find_info(struct clr *clr, uint64_t module)
 	return info_at(clr->memory, module, clr->module_precompiled);
 }
 
-/* The runtime's PtrHashMap: double hashing over buckets, which follow one that holds their count.
- */
+/* The runtime's PtrHashMap: double hashing over buckets, after one that holds their count. */
 static uint64_t look_up(struct memory *memory, uint64_t slot, uint64_t key)
 {
 	uint64_t buckets = memory_u64(memory, slot), count = memory_u64(memory, buckets);

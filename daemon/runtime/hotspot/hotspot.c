@@ -45,18 +45,17 @@ static int attach(const struct runtime_target *target, void **instance, struct p
 {
 	autofree struct jvm *jvm = calloc(1, sizeof(*jvm));
 	uint64_t exports[VM_EXPORT_COUNT];
-	struct image_symbol symbol;
 	int r;
 
 	if (!jvm)
 		return problem_set(problem, -ENOMEM, "%m");
 	for (size_t i = 0; i < VM_EXPORT_COUNT; i++) {
-		if (image_find_export(target->image, vm_export_names[i], &symbol) < 0)
+		exports[i] = runtime_export(target, vm_export_names[i]);
+		if (!exports[i])
 			return problem_set(
 				problem, -ENOTSUP,
 				"this JVM does not export %s, so it is no known version of HotSpot",
 				vm_export_names[i]);
-		exports[i] = target->bias + symbol.address;
 	}
 	jvm->memory = target->memory;
 	r = vm_structs_read(jvm->memory, exports, &jvm->structs, problem);

@@ -162,8 +162,7 @@ int jvm_describe(struct jvm *jvm, struct runtime_description *description, struc
 	unsigned codelets = read_interpreter(jvm, &layout);
 	uint64_t size = layout.interpreter_end - layout.interpreter_start;
 
-	/* Nothing announces that the interpreter is finished, so it is watched until it stays put.
-	 */
+	/* Nothing announces that the interpreter is finished, so it is watched until it rests. */
 	description->provisional = codelets < LEAST_CODELETS || size != jvm->interpreter_size;
 	jvm->interpreter_size = size;
 	memcpy(description->record.layout, &layout, sizeof(layout));

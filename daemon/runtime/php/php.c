@@ -7,8 +7,7 @@
 
 #define LOOP "execute_ex"
 
-/* HashTable and zend_module_entry, which every version must agree on to refuse another's modules.
- */
+/* HashTable and zend_module_entry, on which versions must agree to refuse each other's modules. */
 #define TABLE_BUCKETS 16
 #define TABLE_COUNT 28
 #define BUCKET_KEY 24
@@ -37,15 +36,6 @@ static bool php_recognise(struct image *image)
 	       image_find_export(image, "module_registry", &symbol) == 0;
 }
 
-/* In the process, or 0. */
-static uint64_t address_of(const struct runtime_target *target, const char *name)
-{
-	struct image_symbol symbol;
-
-	return image_find_export(target->image, name, &symbol) < 0 ? 0
-								   : target->bias + symbol.address;
-}
-
 /* A bucket starts with its value. */
 static uint64_t first_bucket(struct memory *memory, uint64_t table)
 {
@@ -70,9 +60,9 @@ static int learn_layout(struct php *php, struct problem *problem)
 {
 	struct memory *memory = php->target->memory;
 	struct php_offsets *offsets = &php->layout.offsets;
-	uint64_t globals = address_of(php->target, "executor_globals");
+	uint64_t globals = runtime_export(php->target, "executor_globals");
 	uint64_t core = memory_u64(
-		memory, first_bucket(memory, address_of(php->target, "module_registry")));
+		memory, first_bucket(memory, runtime_export(php->target, "module_registry")));
 	uint64_t functions;
 	char version[32];
 
@@ -150,7 +140,7 @@ static int php_attach(const struct runtime_target *target, void **instance, stru
 	if (r < 0)
 		return r;
 	if (loops_add_function(&php->description, target->image, LOOP,
-			       address_of(target, LOOP) - target->bias) < 0 ||
+			       runtime_export(target, LOOP) - target->bias) < 0 ||
 	    learn_loop_frame(php) < 0)
 		return problem_set(problem, -ENOTSUP,
 				   "this PHP has no unwind tables; build it with "

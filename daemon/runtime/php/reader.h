@@ -1,7 +1,7 @@
 /* Names PHP's frames. */
 #pragma once
 
-#include "runtime/php.h"
+#include "runtime/php_layout.h"
 #include "runtime/runtime.h"
 #include "runtime/script_cache.h"
 

@@ -22,8 +22,7 @@ static bool python_recognise(struct image *image)
 	       (image_find_section(image, ".PyRuntime", &address, &size) == 0 && size);
 }
 
-/* As in PY_VERSION_HEX. Before 3.11 only the minor version shows, by the functions that it added.
- */
+/* As in PY_VERSION_HEX. Before 3.11 only the minor version shows, by the functions it added. */
 static uint32_t find_version(struct image *image)
 {
 	struct image_symbol symbol;

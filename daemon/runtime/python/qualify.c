@@ -83,9 +83,8 @@ static void read_entries(const struct search *search, uint64_t dict, struct buff
 
 	memory_read(reader->memory, address, &keys, sizeof(keys));
 	index_size = keys.slots <= UINT8_MAX ? 1 : keys.slots <= UINT16_MAX ? 2 : 4;
-	if (!script_read_bytes(reader->memory, address + sizeof(keys) + keys.slots * index_size,
-			       MIN(keys.entries, MOST_ENTRIES) * sizeof(struct dict_entry),
-			       entries))
+	if (!memory_append(reader->memory, address + sizeof(keys) + keys.slots * index_size,
+			   MIN(keys.entries, MOST_ENTRIES) * sizeof(struct dict_entry), entries))
 		buffer_clear(entries);
 }
 

@@ -78,7 +78,7 @@ static bool read_line_table(const struct python_reader *reader, uint64_t bytes, 
 	uint64_t size = memory_u64(reader->memory, bytes + offsets->bytes_size);
 
 	return size > SCRIPT_LARGEST_LINE_TABLE ||
-	       script_read_bytes(reader->memory, bytes + offsets->bytes_data, size, out);
+	       memory_append(reader->memory, bytes + offsets->bytes_data, size, out);
 }
 
 static bool read_function(void *context, const struct script_key *key,

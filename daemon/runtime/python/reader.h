@@ -1,7 +1,7 @@
 /* Reads CPython's objects. */
 #pragma once
 
-#include "runtime/python.h"
+#include "runtime/python_layout.h"
 #include "runtime/runtime.h"
 #include "runtime/script_cache.h"
 

@@ -51,10 +51,10 @@ bool ruby_read_lines(const struct ruby_reader *reader, const union object_head *
 	    positions > SCRIPT_LARGEST_LINE_TABLE)
 		return true;
 	function->first_line = head_u32(body, offsets->body_first_line);
-	if (!script_read_bytes(reader->memory, head_word(body, offsets->body_lines),
-			       count * offsets->line_size, &entries) ||
-	    !script_read_bytes(reader->memory, head_word(body, offsets->body_line_index),
-			       8 * index_words(positions), &index))
+	if (!memory_append(reader->memory, head_word(body, offsets->body_lines),
+			   count * offsets->line_size, &entries) ||
+	    !memory_append(reader->memory, head_word(body, offsets->body_line_index),
+			   8 * index_words(positions), &index))
 		return false;
 	for (; start.position < positions; start.position++) {
 		uint32_t line = start.line;

@@ -1,7 +1,7 @@
 /* Reads CRuby's objects. */
 #pragma once
 
-#include "runtime/ruby.h"
+#include "runtime/ruby_layout.h"
 #include "runtime/runtime.h"
 #include "runtime/script_cache.h"
 

@@ -123,8 +123,8 @@ static bool find_symbols(struct ruby_reader *reader, const struct runtime_target
 	uint64_t address, size;
 
 	if (image_find_section(target->image, ".data", &address, &size) < 0 ||
-	    !script_read_bytes(target->memory, target->bias + address, MIN(size, MOST_DATA_BYTES),
-			       &data))
+	    !memory_append(target->memory, target->bias + address, MIN(size, MOST_DATA_BYTES),
+			   &data))
 		return false;
 	for (size_t i = 0; i < data.size / 8; i++) {
 		uint64_t flags = ruby_flags(reader, ((const uint64_t *)(const void *)data.data)[i]);
@@ -143,17 +143,16 @@ static int check_objects(struct ruby_reader *reader, const struct runtime_target
 			 struct problem *problem)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer name = {};
-	struct image_symbol object, later;
-
 	/* Array is defined after Object is complete, and after the IDs' table. */
-	if (image_find_export(target->image, "rb_cObject", &object) < 0 ||
-	    image_find_export(target->image, "rb_cArray", &later) < 0)
+	uint64_t object = runtime_export(target, "rb_cObject"),
+		 later = runtime_export(target, "rb_cArray");
+
+	if (!object || !later)
 		return problem_set(problem, -ENOTSUP, "this Ruby does not export its classes");
-	if (!memory_u64(target->memory, target->bias + later.address))
+	if (!memory_u64(target->memory, later))
 		return problem_set(problem, -EAGAIN, "Ruby has not started yet");
 	if (!find_symbols(reader, target) ||
-	    !ruby_read_owner(reader, memory_u64(target->memory, target->bias + object.address),
-			     &name) ||
+	    !ruby_read_owner(reader, memory_u64(target->memory, object), &name) ||
 	    !text_equal(buffer_text(&name), "Object#"))
 		return problem_set(
 			problem, -ENOTSUP,

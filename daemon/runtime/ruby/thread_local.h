@@ -1,7 +1,7 @@
 /* Finds a module's thread-local variables from outside the process. */
 #pragma once
 
-#include "runtime/ruby.h"
+#include "runtime/ruby_layout.h"
 #include "runtime/runtime.h"
 
 /* -EAGAIN until the dynamic linker has placed them; -ENOENT if they are not at a fixed place. */

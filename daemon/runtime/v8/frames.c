@@ -95,14 +95,12 @@ static bool add_own_code(struct v8_process *process, const struct sighting *seen
 static void add_other_code(struct v8_process *process, const struct sighting *seen,
 			   const struct v8_code *code, struct frame_names *names)
 {
-	/* If the frame's owner has died, equal instructions of other code may have taken the place.
-	 */
+	/* If the frame's owner has died, other code with equal instructions may have the place. */
 	if (seen->cookie && !seen->function)
 		return;
 	if (code->kind == V8_CODE_REGEXP)
 		frame_names_add(names, REGEXP_NAME, "", 0);
-	/* Not by name: nothing ties it to the sample, and a successor can have equal instructions.
-	 */
+	/* Not by name: nothing ties it to the sample, and its successor can look the same. */
 	else if (code->kind == V8_CODE_OPTIMISED && seen->flags & V8_LEAF)
 		frame_names_add(names, "[V8 prologue]", "", 0);
 	else if (!seen->cookie)

@@ -60,13 +60,10 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint64_t index)
 bool v8_read_bytes(const struct v8_heap *heap, uint64_t array, struct buffer *out)
 {
 	uint32_t size = array_length(heap, array);
-	void *bytes;
 
 	buffer_truncate(out, 0);
-	if (!size || size > V8_LARGEST_TABLE)
-		return false;
-	bytes = buffer_extend(out, size);
-	return bytes && !memory_read(heap->memory, V8_FIELD(array, ARRAY_ELEMENTS), bytes, size);
+	return size && size <= V8_LARGEST_TABLE &&
+	       memory_append(heap->memory, V8_FIELD(array, ARRAY_ELEMENTS), size, out);
 }
 
 uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string)

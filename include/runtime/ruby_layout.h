@@ -72,9 +72,8 @@ struct ruby_text {
 	__u64 data, length;
 };
 
-INTERPRETER_INLINE long ruby_locate_text(const struct ruby_offsets *offsets, __u64 object,
-					 struct ruby_text *text, interpreter_read read,
-					 void *context)
+SHARED_INLINE long ruby_locate_text(const struct ruby_offsets *offsets, __u64 object,
+				    struct ruby_text *text, interpreter_read read, void *context)
 {
 	struct {
 		__u64 flags, class, length, data;
@@ -93,9 +92,9 @@ INTERPRETER_INLINE long ruby_locate_text(const struct ruby_offsets *offsets, __u
 }
 
 /* Compaction moves a name and gives its place to the next, so only the text tells them apart. */
-INTERPRETER_INLINE long ruby_deepen_cookie(__u64 *cookie, const struct ruby_offsets *offsets,
-					   const union object_head *body, interpreter_read read,
-					   void *context)
+SHARED_INLINE long ruby_deepen_cookie(__u64 *cookie, const struct ruby_offsets *offsets,
+				      const union object_head *body, interpreter_read read,
+				      void *context)
 {
 	struct ruby_text text;
 
@@ -104,8 +103,8 @@ INTERPRETER_INLINE long ruby_deepen_cookie(__u64 *cookie, const struct ruby_offs
 	return cookie_mix_text(cookie, text.data, text.length, read, context);
 }
 
-INTERPRETER_INLINE __u64 ruby_shallow_cookie(const struct ruby_offsets *offsets, __u64 address,
-					     const union object_head *body)
+SHARED_INLINE __u64 ruby_shallow_cookie(const struct ruby_offsets *offsets, __u64 address,
+					const union object_head *body)
 {
 	__u64 cookie = cookie_mix(0, address);
 

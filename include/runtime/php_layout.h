@@ -50,7 +50,7 @@ struct php_frame {
 #define PHP_MASK(bits) ((1ULL << (bits)) - 1)
 
 /* The class's name is spread over what the others leave of the three words. */
-INTERPRETER_INLINE void php_frame_pack(const struct php_frame *frame, __u64 words[3])
+SHARED_INLINE void php_frame_pack(const struct php_frame *frame, __u64 words[3])
 {
 	__u64 spread = frame->class_name >> 3 & PHP_MASK(PHP_ADDRESS_BITS);
 	__u64 line = frame->line <= PHP_MASK(PHP_LINE_BITS) ? frame->line : 0;
@@ -62,7 +62,7 @@ INTERPRETER_INLINE void php_frame_pack(const struct php_frame *frame, __u64 word
 	words[0] = (spread << PHP_COOKIE_BITS | frame->cookie) << PHP_LINE_BITS | line;
 }
 
-INTERPRETER_INLINE struct php_frame php_frame_unpack(__u64 tag, __u64 first, __u64 second)
+SHARED_INLINE struct php_frame php_frame_unpack(__u64 tag, __u64 first, __u64 second)
 {
 	__u64 spread = tag >> (PHP_LINE_BITS + PHP_COOKIE_BITS);
 
@@ -78,8 +78,8 @@ INTERPRETER_INLINE struct php_frame php_frame_unpack(__u64 tag, __u64 first, __u
 }
 
 /* By content: each request's heap puts other names at the same addresses. */
-INTERPRETER_INLINE long php_mix_string(__u64 *cookie, __u64 address, interpreter_read read,
-				       void *context)
+SHARED_INLINE long php_mix_string(__u64 *cookie, __u64 address, interpreter_read read,
+				  void *context)
 {
 	struct php_string string;
 
@@ -94,7 +94,7 @@ INTERPRETER_INLINE long php_mix_string(__u64 *cookie, __u64 address, interpreter
 	return 0;
 }
 
-INTERPRETER_INLINE __u32 php_finish_cookie(__u64 cookie)
+SHARED_INLINE __u32 php_finish_cookie(__u64 cookie)
 {
 	return (cookie & PHP_MASK(PHP_COOKIE_BITS)) | 1;
 }

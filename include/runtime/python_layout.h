@@ -6,9 +6,8 @@
 
 #include "runtime/interpreter.h"
 
-#define PYTHON_POSITION_MASK                                                \
-	0x7fffffU /* the instruction's offset in bytes; all ones if unknown \
-		   */
+/* The instruction's offset in bytes; all ones if unknown. */
+#define PYTHON_POSITION_MASK 0x7fffffU
 /* The names were not in memory, so the cookie covers the code object's own fields only. */
 #define PYTHON_SHALLOW_COOKIE 0x800000U
 #define PYTHON_COOKIE_SHIFT 24
@@ -49,9 +48,9 @@ struct python_text {
 	__u32 width;
 };
 
-INTERPRETER_INLINE long python_locate_text(const struct python_offsets *offsets, __u64 object,
-					   struct python_text *text, interpreter_read read,
-					   void *context)
+SHARED_INLINE long python_locate_text(const struct python_offsets *offsets, __u64 object,
+				      struct python_text *text, interpreter_read read,
+				      void *context)
 {
 	enum {
 		WIDTH = 7,
@@ -75,8 +74,8 @@ INTERPRETER_INLINE long python_locate_text(const struct python_offsets *offsets,
 	return r;
 }
 
-INTERPRETER_INLINE __u64 python_shallow_cookie(const struct python_offsets *offsets,
-					       const union object_head *code)
+SHARED_INLINE __u64 python_shallow_cookie(const struct python_offsets *offsets,
+					  const union object_head *code)
 {
 	__u64 cookie = cookie_mix(0, head_word(code, offsets->code_name));
 
@@ -92,9 +91,8 @@ INTERPRETER_INLINE __u64 python_shallow_cookie(const struct python_offsets *offs
  * From 3.12 each code object has a serial number. Before that, only the text tells one from its
  * successor: the allocator hands out the same addresses for the names too.
  */
-INTERPRETER_INLINE long python_deepen_cookie(__u64 *cookie, const struct python_offsets *offsets,
-					     __u64 text_object, interpreter_read read,
-					     void *context)
+SHARED_INLINE long python_deepen_cookie(__u64 *cookie, const struct python_offsets *offsets,
+					__u64 text_object, interpreter_read read, void *context)
 {
 	struct python_text text;
 
