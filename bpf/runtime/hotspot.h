@@ -10,6 +10,7 @@
 #include "runtime/hotspot_layout.h"
 
 #define HOTSPOT_MAX_HOPS 32 /* each goes back up to 254 segments */
+#define HOTSPOT_HEAD_BYTES 384
 #define HOTSPOT_FREE_SEGMENT 0xff
 #define HOTSPOT_MAX_FRAME_BYTES (1 << 20)
 #define HOTSPOT_SEARCH_WORDS 12         /* that code may have pushed beyond its stated frame */
@@ -216,10 +217,23 @@ WALK_FUNCTION int hotspot_step_interpreted(void)
 	return STOP_NOT_YET;
 }
 
-/* What is read from the head of the current frame's blob. */
+/* The current frame's blob. One read of its head costs less than one for each field. */
 struct hotspot_blob {
 	__u64 address, code, frame_size;
+	__u64 has_head; /* a small blob can lie too near the end of what is mapped */
+	__u32 head[HOTSPOT_HEAD_BYTES / 4];
 };
+
+_Static_assert(sizeof(struct hotspot_blob) <= 8 * RUNTIME_SCRATCH_WORDS, "fits the walk");
+
+/* A field of up to four bytes, in the result's low ones. */
+WALK_INLINE __u32 hotspot_field(const struct hotspot_blob *blob, __u64 offset)
+{
+	WALK_OPAQUE(offset);
+	if (!blob->has_head || offset >= HOTSPOT_HEAD_BYTES)
+		return walk_read_u32(blob->address + offset);
+	return blob->head[offset / 4] >> offset % 4 * 8;
+}
 
 WALK_INLINE struct hotspot_blob *hotspot_blob(struct walk *walk)
 {
@@ -229,8 +243,7 @@ WALK_INLINE struct hotspot_blob *hotspot_blob(struct walk *walk)
 WALK_INLINE int hotspot_edge(struct walk *walk)
 {
 	const struct hotspot_blob *blob = hotspot_blob(walk);
-	__s16 complete =
-		(__s16)walk_read_u16(blob->address + hotspot_layout(walk)->blob_frame_complete);
+	__s16 complete = (__s16)hotspot_field(blob, hotspot_layout(walk)->blob_frame_complete);
 
 	if (!blob->frame_size)
 		return HOTSPOT_FRAME_NONE;
@@ -276,7 +289,7 @@ WALK_FUNCTION int hotspot_step_compiled(void)
 		return STOP_RUNTIME_FRAME;
 	const struct hotspot_layout *layout = hotspot_layout(walk);
 	const struct hotspot_blob *blob = hotspot_blob(walk);
-	__u64 stubs = blob->address + walk_read_u32(blob->address + layout->nmethod_stubs);
+	__u64 stubs = blob->address + hotspot_field(blob, layout->nmethod_stubs);
 	__u64 pc = walk->pc;
 	int edge = HOTSPOT_FRAME_WHOLE;
 
@@ -292,8 +305,7 @@ WALK_FUNCTION int hotspot_step_compiled(void)
 		walk->sp += hotspot_extra_stack(pc);
 		/* A deoptimised frame returns to a handler, and keeps its address in a slot. */
 		if (pc >= stubs) {
-			__s32 slot =
-				(__s32)walk_read_u32(blob->address + layout->nmethod_original_pc);
+			__s32 slot = (__s32)hotspot_field(blob, layout->nmethod_original_pc);
 
 			pc = walk_read_word(walk->sp + slot);
 			if (!address_within(pc, blob->code, stubs))
@@ -302,7 +314,7 @@ WALK_FUNCTION int hotspot_step_compiled(void)
 	}
 	int stop =
 		walk_push_managed(HOTSPOT_TAG(HOTSPOT_COMPILED, pc - blob->address), blob->address,
-				  walk_read_u32(blob->address + layout->nmethod_compile_id));
+				  hotspot_field(blob, layout->nmethod_compile_id));
 
 	if (stop)
 		return stop;
@@ -417,10 +429,12 @@ WALK_FUNCTION int hotspot_find_blob(__u64 heap_start, __u64 segment_map)
 		segment -= hop;
 	}
 	blob->address = heap_start + (segment << shift) + layout->block_size;
-	blob->code = walk_read_word(blob->address + layout->blob_code);
-	if (!layout->code_is_pointer)
-		blob->code = blob->address + (__u32)blob->code;
-	blob->frame_size = 8ULL * walk_read_u32(blob->address + layout->blob_frame_size);
+	blob->has_head = !walk_read(blob->head, sizeof(blob->head), blob->address);
+	blob->code = hotspot_field(blob, layout->blob_code);
+	blob->code += layout->code_is_pointer
+			      ? (__u64)hotspot_field(blob, layout->blob_code + 4) << 32
+			      : blob->address;
+	blob->frame_size = 8ULL * hotspot_field(blob, layout->blob_frame_size);
 	if (blob->frame_size > HOTSPOT_MAX_FRAME_BYTES) /* -1 stands for none */
 		blob->frame_size = 0;
 	return !hop;
@@ -444,7 +458,7 @@ WALK_FUNCTION int hotspot_step(void)
 		if (!hotspot_find_blob(heap->start, heap->segment_map))
 			break;
 		/* No other kind of blob has as large a head. */
-		if (walk_read_u16(hotspot_blob(walk)->address + layout->blob_header_size) ==
+		if ((__u16)hotspot_field(hotspot_blob(walk), layout->blob_header_size) ==
 		    layout->nmethod_size)
 			return hotspot_step_compiled();
 		return hotspot_step_stub();
