@@ -8,6 +8,7 @@
 #include "runtime/php_layout.h"
 
 #define PHP_INTERNAL_FUNCTION 1
+#define PHP_MOST_JIT_BYTES 64 /* that its code reserves on the stack */
 
 /* A build by GCC keeps the running instruction here, and stores it only before it calls out. */
 #ifdef ARCH_X86
@@ -127,16 +128,29 @@ WALK_INLINE int php_walk(void)
 	return php_run();
 }
 
+/* On arm64 the JIT moves the stack pointer, but x29 still points into the frame of execute_ex. */
+WALK_INLINE __u64 php_loop_sp(const struct walk *walk, const struct php_layout *layout)
+{
+#ifdef ARCH_ARM64
+	__u64 sp = walk->fp + 8 - layout->return_slot;
+
+	if (layout->return_slot && sp - walk->sp <= PHP_MOST_JIT_BYTES)
+		return sp;
+#endif
+	return walk->sp;
+}
+
 /* execute_ex jumps to the JIT's code, so the frame is still its own: go on as if it ran. */
 WALK_INLINE int php_leave_jit(struct walk *walk, const struct php_layout *layout)
 {
-	__u64 slot = layout->return_slot ? walk->sp + layout->return_slot : walk->fp + 8;
+	__u64 sp = php_loop_sp(walk, layout);
+	__u64 slot = layout->return_slot ? sp + layout->return_slot : walk->fp + 8;
 	__u64 caller = ARCH_RETURN_ADDRESS(walk_read_word(slot));
 
 	if (!address_within(caller, layout->text_start, layout->text_end) ||
 	    !code_follows_call(caller))
 		return STOP_DECLINED;
-	walk_return(walk, layout->loop_pc, walk->sp, walk->fp);
+	walk_return(walk, layout->loop_pc, sp, walk->fp);
 	return STOP_NOT_YET;
 }
 

@@ -7,6 +7,7 @@ The script starts in an empty directory, whose files come back in the result.
 It can call `wait_for COMMAND...`.
 """
 
+import shutil
 import subprocess
 import tempfile
 import time
@@ -51,6 +52,9 @@ def make_root(machine, files, modules, tree):
         **files,
     }
     for destination, source in everything.items():
+        if Path(source).is_dir():
+            shutil.copytree(source, tree / destination.lstrip("/"), symlinks=True)
+            continue
         install(source, tree / destination.lstrip("/"))
         install_libraries(architecture, source, tree)
     machine.install_modules(modules, tree / "modules")
@@ -96,6 +100,7 @@ def run(kernel, script, files=(), modules=(), timeout=900, check=True, echo=None
     """Runs the script with BusyBox, hostprof and `files` on PATH.
 
     files: a list for /usr/bin, or {path in the guest: path here}; their libraries come along.
+        A directory is copied as it is.
     modules: kernel modules to load first.
     hardware: cpus, cmdline, megabytes, cpu_model, steady. Each new combination costs one real boot.
     """

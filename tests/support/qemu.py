@@ -84,7 +84,8 @@ class Machine:
             model, console = "cortex-a72", "ttyAMA0"
         else:
             board = [need("qemu-system-x86_64"), "-vga", "none"]
-            model, console = "qemu64", "ttyS0"
+            # Without rdrand, getrandom() on Linux 5.10 spends seconds gathering entropy.
+            model, console = "qemu64,+rdrand", "ttyS0"
         cmdline = f"console={console} quiet panic=-1 mitigations=off cryptomgr.notests"
         return [
             *board,

@@ -1,10 +1,10 @@
-"""The interpreters as the next Debian builds them."""
+"""The interpreters as the next Debian builds them, on the oldest kernel and on arm64."""
 
 import shutil
 
 import pytest
 
-from support import debian
+from support import debian, guest
 from support.paths import WORKLOADS
 from support.program import NAMESPACES, record
 from support.tools import cached, digest
@@ -23,6 +23,7 @@ CASES = {
     "php": ("php -n /cases.php", PHP),
     "jit": (f"php -n {JIT} -dopcache.jit=tracing /cases.php", PHP),
 }
+GUESTS = {"5.10": ("trixie", "amd64"), "arm64": ("bookworm", "arm64")}
 
 
 def system(suite, architecture):
@@ -56,3 +57,14 @@ def test_debian_13(case):
     command, chain = CASES[case]
     inside = [*NAMESPACES, "chroot", system("trixie", "amd64"), *command.split()]
     check_chain(record("--", *inside, "chain=0.5").folded, chain, 0.5, 499)
+
+
+@pytest.mark.parametrize("kernel", GUESTS)
+def test_the_oldest_kernel_and_arm64(kernel):
+    cases = [CASES[name] for name in ("python", "ruby", "jit")]
+    commands = "; ".join(f"chroot /system {command} chain=0.3" for command, _ in cases)
+    script = f"mkdir -p /system/tmp; hostprof record -F 299 -o out.folded -- sh -ec '{commands}'"
+    files = {"/system": system(*GUESTS[kernel])}
+    folded = guest.run(kernel, script, files=files, steady=True).folded("out.folded")
+    for _, chain in cases:
+        check_chain(folded, chain, 0.3, 299)
