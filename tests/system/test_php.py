@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support import tools
 from support.paths import ROOT
-from support.program import CONTAINER
+from support.program import CONTAINER, record
 from support.scripts import Profile, at_marks, check_no_stale_names, check_whole_recursion, script
 from support.tools import conda, missing, need
 
@@ -95,6 +96,13 @@ def test_a_fiber_has_its_own_stack(cases):
     assert fiber.share("zend_call_function", "Shop\\in_fiber", "Shop\\spin") >= 0.95, fiber
     assert fiber.share("{main}") == 0
     assert fiber.whole_share >= 0.95, fiber
+
+
+def test_the_version_is_not_the_engines_when_php_is_first_seen_starting(cases):
+    extension = tools.build("scripts/slow_start.c", "-shared", "-fPIC", name="slow_start.so")
+    recorded = record("--", need("php"), "-n", f"-dextension={extension}", cases, "chain=0.6")
+    (runtime,) = recorded.stats["runtimes"]
+    assert runtime["runtime"].startswith("PHP 8."), runtime
 
 
 def serve(directory, cases, settings, query, requests):

@@ -14,6 +14,8 @@
 #define MODULE_API 4
 #define MODULE_VERSION 88
 
+#define VERSION_SIZE 32
+
 static const struct version {
 	uint32_t api;
 	struct php_offsets offsets;
@@ -24,6 +26,7 @@ static const struct version {
 struct php {
 	struct php_reader reader;
 	const struct runtime_target *target;
+	uint64_t core; /* the first module */
 	struct php_layout layout;
 	struct runtime_description description;
 };
@@ -56,32 +59,41 @@ static bool offsets_agree(struct memory *memory, const struct php_offsets *offse
 	       key.size && text_equal(buffer_text(&key), buffer_text(&name));
 }
 
+/* Until PHP has started, its core gives the engine's version, which is 4 for PHP 8. */
+static bool read_version(const struct php *php, char version[VERSION_SIZE])
+{
+	struct memory *memory = php->target->memory;
+
+	memory_read_text(memory, memory_u64(memory, php->core + MODULE_VERSION), version,
+			 VERSION_SIZE);
+	return strtoul(version, NULL, 10) > 4;
+}
+
 static int learn_layout(struct php *php, struct problem *problem)
 {
 	struct memory *memory = php->target->memory;
 	struct php_offsets *offsets = &php->layout.offsets;
 	uint64_t globals = runtime_export(php->target, "executor_globals");
-	uint64_t core = memory_u64(
-		memory, first_bucket(memory, runtime_export(php->target, "module_registry")));
+	uint64_t modules = runtime_export(php->target, "module_registry");
 	uint64_t functions;
-	char version[32];
+	char version[VERSION_SIZE];
 
 	if (!globals)
 		return problem_set(
 			problem, -ENOTSUP,
 			"this PHP is thread-safe (ZTS), and hostprof reads only the default "
 			"kind of build");
-	if (!core)
+	php->core = memory_u64(memory, first_bucket(memory, modules));
+	if (!php->core)
 		return problem_set(problem, -EAGAIN, "PHP has not started yet");
-	memory_read_text(memory, memory_u64(memory, core + MODULE_VERSION), version,
-			 sizeof(version));
-	snprintf(php->description.version, sizeof(php->description.version), "PHP %s", version);
+	bool has_started = read_version(php, version);
+
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
-		if (versions[i].api == memory_u32(memory, core + MODULE_API))
+		if (versions[i].api == memory_u32(memory, php->core + MODULE_API))
 			*offsets = versions[i].offsets;
 	if (!offsets->globals_frame)
 		return problem_set(
-			problem, -ENOTSUP,
+			problem, has_started ? -ENOTSUP : -EAGAIN,
 			"PHP %s is not among the versions that hostprof reads, 8.0 to 8.5",
 			version);
 	/* FPM's master runs no request, which is what would fill this in. */
@@ -154,8 +166,12 @@ static int php_describe(void *instance, struct runtime_description *description,
 			struct problem *problem)
 {
 	const struct php *php = instance;
+	char version[VERSION_SIZE];
 
 	*description = php->description;
+	description->provisional = !read_version(php, version);
+	if (!description->provisional)
+		snprintf(description->version, sizeof(description->version), "PHP %s", version);
 	return 0;
 }
 
