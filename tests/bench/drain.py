@@ -48,7 +48,7 @@ class Bench:
     def __init__(self, profiler, seconds):
         self.profiler, self.seconds = profiler, seconds
         self.ring = bpf.only_ring(profiler.process.pid)
-        self.accepted = 0
+        self.accepted = 0  # replayed samples, which the sampler has not counted as taken
 
     def samples(self):
         return self.profiler.daemon.status()["samples"]

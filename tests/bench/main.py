@@ -5,26 +5,44 @@ import os
 import platform
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench import cost, drain, fuzz, history, impact, loads, scale, soak, steady, traffic
+from bench import drain, fuzz, history, impact, loads, perf, scale, soak, steady, traffic
 from bench.meter import counting_bpf_time
 from support.program import NAMESPACES
 
+
+@dataclass
+class Benchmark:
+    run: Callable
+    summary: str
+    # The defaults.
+    seconds: float
+    frequency: int
+    load: Sequence[str] = ()
+
+    @property
+    def choices(self):
+        """One that runs any of the common loads can run them all."""
+        is_common = self.load and set(self.load) <= set(loads.LOADS)
+        return list(loads.LOADS if is_common else self.load)
+
+
 STEADY_LOADS = [name for name in loads.LOADS if name != "churn"]
-# name: (function, default seconds, default rate, default loads, summary)
 BENCHMARKS = {
-    "perf": (cost.beside_perf, 20, 499, ["compile", "redis"], "beside perf's DWARF mode"),
-    "steady": (steady.steady, 60, 19, STEADY_LOADS, "the daemon, once it has warmed up"),
-    "idle": (cost.idle, 30, 19, [], "wake-ups and CPU with nothing to sample"),
-    "tick": (impact.tick, 10, 499, [], "a 30-frame sample beside an empty tick"),
-    "events": (impact.events, 10, 99, impact.EVENT_LOADS, "what off-cpu and alloc cost a workload"),
-    "scale": (scale.scale, 20, 499, list(scale.SIZES), "cost at ten times the size"),
-    "drain": (drain.drain, 20, 19, ["mixed"], "the samples of 256 CPUs and more, replayed"),
-    "history": (history.day, 59, 19, ["compile"], "queries over a day of batches"),
-    "soak": (soak.soak, 1800, 99, ["churn"], "memory and descriptors over a long run"),
-    "traffic": (traffic.traffic, 55, 76, ["mixed"], "bytes stored and sent; needs Go"),
-    "fuzz": (fuzz.fuzz, 600, 0, fuzz.TARGETS, "each fuzzer under ASan and UBSan"),
+    "perf": Benchmark(perf.beside_perf, "beside perf's DWARF mode", 20, 499, ["compile", "redis"]),
+    "steady": Benchmark(steady.steady, "the daemon, once it has warmed up", 60, 19, STEADY_LOADS),
+    "idle": Benchmark(steady.idle, "wake-ups and CPU with nothing to sample", 30, 19),
+    "tick": Benchmark(impact.tick, "a 30-frame sample beside an empty tick", 10, 499),
+    "events": Benchmark(impact.events, "what events cost a workload", 10, 99, impact.EVENT_LOADS),
+    "scale": Benchmark(scale.scale, "cost at ten times the size", 20, 499, list(scale.SIZES)),
+    "drain": Benchmark(drain.drain, "the samples of 256 CPUs, replayed", 20, 19, ["mixed"]),
+    "history": Benchmark(history.day, "queries over a day of batches", 59, 19, ["compile"]),
+    "soak": Benchmark(soak.soak, "memory and descriptors over a long run", 1800, 99, ["churn"]),
+    "traffic": Benchmark(traffic.traffic, "bytes stored and sent; needs Go", 55, 76, ["mixed"]),
+    "fuzz": Benchmark(fuzz.fuzz, "each fuzzer under ASan and UBSan", 600, 0, fuzz.TARGETS),
 }
 
 
@@ -38,7 +56,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="hostprof.sh bench",
         description=__doc__,
-        epilog="\n".join(f"{name:8}{row[-1]}" for name, row in BENCHMARKS.items()),
+        epilog="\n".join(f"{name:8}{row.summary}" for name, row in BENCHMARKS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("benchmark", nargs="?", default="perf", choices=BENCHMARKS)
@@ -58,18 +76,15 @@ def parse_arguments():
         "addresses in $OTLP_HTTP and $OTLP_GRPC",
     )
     options = parser.parse_args()
-    options.run, seconds, frequency, known, _ = BENCHMARKS[options.benchmark]
-    if options.benchmark in ("perf", "steady", "drain", "soak", "history", "traffic"):
-        allowed = list(loads.LOADS)
-    else:
-        allowed = known
+    chosen = BENCHMARKS[options.benchmark]
+    allowed = chosen.choices
     if not set(options.load or []) <= set(allowed):
         parser.error(f"the loads of {options.benchmark} are: {', '.join(allowed) or 'none'}")
     if (options.peer or options.otlp) and options.benchmark != "steady":
         parser.error("--peer and --otlp go with steady")
-    options.load = options.load or known
-    options.seconds = options.seconds or seconds
-    options.frequency = options.frequency or frequency
+    options.load = options.load or chosen.load
+    options.seconds = options.seconds or chosen.seconds
+    options.frequency = options.frequency or chosen.frequency
     return options
 
 
@@ -87,7 +102,7 @@ def describe_machine(options):
 
 def main():
     options = parse_arguments()
-    # Here a peer sees no process but the benchmark's, and nothing outlives an interruption.
+    # In a PID namespace of its own, nothing outlives an interruption.
     if "HOSTPROF_BENCH_CONFINED" not in os.environ:
         os.environ["HOSTPROF_BENCH_CONFINED"] = "1"
         # The shell is PID 1, and reaps the orphans.
@@ -96,7 +111,7 @@ def main():
     describe_machine(options)
     with tempfile.TemporaryDirectory(prefix="hostprof-bench-") as scratch, counting_bpf_time():
         os.chdir(scratch)
-        return options.run(options)
+        return BENCHMARKS[options.benchmark].run(options)
 
 
 if __name__ == "__main__":

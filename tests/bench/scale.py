@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import history, profilers
-from bench.cost import Quality
 from bench.meter import Usage
+from bench.quality import Quality
 from bench.table import heading, mib, percent, ratio, row
 from support import cgroups
 from support.program import running

@@ -13,7 +13,7 @@ SPARE_DESCRIPTORS = 16
 def soak_under(options, load):
     """Whether the last third of the run holds no more than the middle one."""
     memory, descriptors = [], []
-    heading("load", "seconds", "MiB", "descriptors", "CPU s")
+    heading("load", "seconds", "MiB", "descriptors", "CPU s", "files known", "names MiB")
     with (
         loads.under(loads.LOADS[load]) as directory,
         profilers.daemon(options.frequency, "--cgroup", directory) as profiler,
@@ -23,9 +23,11 @@ def soak_under(options, load):
             profiler.check_running()
             memory.append(profiler.memory)
             descriptors.append(profiler.descriptors)
+            caches = profiler.daemon.status()["counters"]
             row(
                 *(load, f"{reading * options.seconds / READINGS:.0f}", mib(profiler.memory)),
                 *(profiler.descriptors, f"{profiler.usage().seconds:.2f}"),
+                *(caches["files_known"], mib(caches["name_cache_bytes"])),
             )
         profiler.stop()
         samples = profiler.stats()["samples"]

@@ -1,12 +1,12 @@
-"""The daemon once it has warmed up, alone or beside another profiler."""
+"""The daemon once it has warmed up, idle, under load, or beside another profiler."""
 
 import contextlib
 import os
 import subprocess
 
 from bench import loads, profilers
-from bench.cost import Quality
-from bench.table import heading, mib, percent, row
+from bench.quality import Quality
+from bench.table import heading, mib, percent, ratio, row
 from support import cgroups, peers
 from support.program import NAMESPACES, running
 
@@ -90,3 +90,18 @@ def steady(options):
             row(load, "hostprof", *measure_hostprof(options, directory))
             if options.peer:
                 row(load, "peer", *measure_peer(options, directory, prefix))
+
+
+def idle(options):
+    heading("wake-ups a second", "CPU ms a second", "BPF runs a second", "MiB")
+    with (
+        cgroups.cgroup() as nothing,
+        profilers.daemon(options.frequency, "--cgroup", nothing) as profiler,
+    ):
+        profiler.watch(min(options.seconds, 5))
+        before, wake_ups = profiler.usage(), profiler.wake_ups()
+        profiler.watch(options.seconds)
+        usage = profiler.usage() - before
+        counts = (profiler.wake_ups() - wake_ups, usage.seconds * 1000, usage.bpf_runs)
+        row(*(ratio(count, options.seconds) for count in counts), mib(profiler.memory))
+        profiler.stop()

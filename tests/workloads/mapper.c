@@ -1,5 +1,4 @@
-/* mapper: known amounts of mapping, protecting, faulting and calling, each from its own function.
- */
+/* mapper: maps, protects, faults and calls known amounts, each from its own function. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>

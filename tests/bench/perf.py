@@ -1,46 +1,14 @@
-"""The profiler's own CPU and memory."""
+"""One recording's CPU and memory, beside perf's and an empty BPF program's."""
 
-import re
 import time
 from dataclasses import dataclass
 
 from bench import loads, profilers
 from bench.meter import Usage
-from bench.table import heading, mib, percent, ratio, row
+from bench.quality import Quality
+from bench.table import heading, mib, ratio, row
 from support import cgroups
 from support.paths import HOSTPROF
-
-# perf marks no stack as cut short; it is whole when it gets as far as main or a thread's start.
-ENTRY = re.compile(r" (_start|main|__libc_start\w*|_?_?clone3?|start_thread|_dl_start\w*)\b")
-
-
-@dataclass
-class Quality:
-    samples: int = 0
-    whole: int = 0
-    frames: int = 0
-    named: int = 0
-
-    @classmethod
-    def of_hostprof(cls, stats):
-        samples = stats["samples"]
-        whole = samples["stored"] - sum(samples["incomplete"].values())
-        named = samples["frames"] - samples["unnamed_frames"]
-        return cls(samples["taken"], whole, samples["frames"], named)
-
-    @classmethod
-    def of_perf(cls, text):
-        quality = cls()
-        for sample in filter(str.strip, text.split("\n\n")):
-            frames = sample.strip().splitlines()[1:]
-            quality.samples += 1
-            quality.whole += any(ENTRY.search(frame) for frame in frames[-4:])
-            quality.frames += len(frames)
-            quality.named += sum(frame.split()[1] != "[unknown]" for frame in frames)
-        return quality
-
-    def cells(self):
-        return self.samples, percent(self.whole, self.samples), percent(self.named, self.frames)
 
 
 @dataclass
@@ -106,18 +74,3 @@ def beside_perf(options):
                 ratio(usage.seconds * 1e6, outcome.quality.samples),
                 *(mib(outcome.memory), *outcome.quality.cells(), f"{outcome.written:,}"),
             )
-
-
-def idle(options):
-    heading("wake-ups a second", "CPU ms a second", "BPF runs a second", "MiB")
-    with (
-        cgroups.cgroup() as nothing,
-        profilers.daemon(options.frequency, "--cgroup", nothing) as profiler,
-    ):
-        profiler.watch(min(options.seconds, 5))
-        before, wake_ups = profiler.usage(), profiler.wake_ups()
-        profiler.watch(options.seconds)
-        usage = profiler.usage() - before
-        counts = (profiler.wake_ups() - wake_ups, usage.seconds * 1000, usage.bpf_runs)
-        row(*(ratio(count, options.seconds) for count in counts), mib(profiler.memory))
-        profiler.stop()
