@@ -7,7 +7,6 @@
 #include "sample.h"
 #include "thinning.h"
 
-#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
 #define TASK_DEAD 0x80

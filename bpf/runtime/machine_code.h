@@ -6,7 +6,6 @@
 
 #define ARM64_RET 0xd65f03c0
 #define X86_RET 0xc3
-#define X86_PUSH_RBP 0x55
 #define X86_POP_RBP 0x5d
 
 WALK_INLINE __u16 walk_read_u16(__u64 address)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from support.folded import Folded
+
 
 def varint(data, position):
     value = shift = 0
@@ -69,9 +71,23 @@ class Sample:
     labels: dict
 
     @property
+    def lines(self):
+        """Leaf first, with the inlined ones."""
+        return [line for place in self.locations for line in place.lines]
+
+    @property
     def functions(self):
-        """Root first, with the inlined ones."""
-        return [line.function for place in self.locations for line in place.lines][::-1]
+        """Root first."""
+        return [line.function for line in reversed(self.lines)]
+
+
+def fold_by_thread(samples, spell=lambda line: line.function):
+    """Stacks that start with the thread's name. spell() gives None to leave a frame out."""
+    stacks = Counter()
+    for sample in samples:
+        frames = filter(None, map(spell, reversed(sample.lines)))
+        stacks[(sample.labels.get("thread.name"), *frames)] += sample.values["samples"]
+    return Folded(stacks)
 
 
 class Pprof:

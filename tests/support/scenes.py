@@ -7,9 +7,8 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.folded import Folded
 from support.paths import HOSTPROF
-from support.pprof import Pprof
+from support.pprof import Pprof, fold_by_thread
 from support.program import CONTAINER, running, wait_for
 
 FEWEST_SAMPLES = 30
@@ -25,12 +24,7 @@ class Scenes:
     stats: dict
 
     def stacks(self, test=lambda sample: True):
-        stacks = Counter()
-        for sample in filter(test, self.profile.samples):
-            stacks[(sample.labels.get("thread.name"), *sample.functions)] += sample.values[
-                "samples"
-            ]
-        return Folded(stacks)
+        return fold_by_thread(filter(test, self.profile.samples))
 
     def thread(self, name):
         stacks = self.stacks().of(name)
@@ -41,7 +35,7 @@ class Scenes:
         """The file's name and the line at which a function was seen most."""
         places = Counter()
         for sample in self.profile.samples:
-            for line in (line for place in sample.locations for line in place.lines):
+            for line in sample.lines:
                 if line.function == function:
                     places[Path(line.file).name, line.line] += sample.values["samples"]
         assert places, f"{function} was not seen"

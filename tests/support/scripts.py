@@ -6,9 +6,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from support.folded import Folded
 from support.paths import WORKLOADS
-from support.pprof import Pprof
+from support.pprof import Pprof, fold_by_thread
 from support.program import hostprof
 from support.tools import cached, digest
 
@@ -34,13 +33,7 @@ class Profile:
             self.samples = Pprof.read(output).samples
 
     def folded(self, spell=lambda line: line.function):
-        """Stacks that start with the thread's name. spell() gives None to leave a frame out."""
-        stacks = Counter()
-        for sample in self.samples:
-            lines = [line for place in sample.locations for line in place.lines][::-1]
-            frames = filter(None, map(spell, lines))
-            stacks[(sample.labels["thread.name"], *frames)] += sample.values["samples"]
-        return Folded(stacks)
+        return fold_by_thread(self.samples, spell)
 
     def within(self, path):
         """Only the frames of one source file."""

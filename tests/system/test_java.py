@@ -169,8 +169,7 @@ def runs_java(sample):
 
 
 def java_methods(sample):
-    lines = (line for place in sample.locations for line in place.lines)
-    return {line.function for line in lines if line.file.endswith(".java")}
+    return {line.function for line in sample.lines if line.file.endswith(".java")}
 
 
 def differences_from_flight_recorder(tmp_path):

@@ -77,10 +77,6 @@ def on_main_thread(sample):
     return sample.labels["thread.id"] == sample.labels["process.pid"]
 
 
-def lines_of(sample):
-    return [line for location in sample.locations for line in location.lines]
-
-
 def assert_chain(profile, least=150):
     expected = {
         (name, "chain.js", number)
@@ -90,7 +86,7 @@ def assert_chain(profile, least=150):
     }
 
     def places(sample):
-        return {(name, Path(file).name, line) for name, file, line in lines_of(sample)}
+        return {(name, Path(file).name, line) for name, file, line in sample.lines}
 
     working = stacks_of(profile).through("run")
     placed = stacks_of(profile, lambda sample: expected <= places(sample))
@@ -98,7 +94,7 @@ def assert_chain(profile, least=150):
     assert working.share("run", *CHAIN) >= 0.95, working
     assert working.whole_share >= 0.98, working
     assert placed.total >= 0.95 * working.total, Counter(
-        line for sample in profile.samples for line in lines_of(sample) if line.function in CHAIN
+        line for sample in profile.samples for line in sample.lines if line.function in CHAIN
     )
     return placed
 
@@ -223,7 +219,7 @@ def test_the_typescript_compiler_is_whole_and_agrees_with_cpu_prof(tmp_path, ver
 
     ours = Counter()
     for sample in filter(on_main_thread, profile.samples):
-        scripted = [line for line in lines_of(sample) if re.search(r"\.js$|^node:", line.file)]
+        scripted = [line for line in sample.lines if re.search(r"\.js$|^node:", line.file)]
         collecting = any("Heap::CollectGarbage" in name for name in sample.functions)
         if scripted and scripted[0].file.endswith("tsc.js") and not collecting:
             ours[scripted[0].function] += sample.values["samples"]
