@@ -7,6 +7,7 @@
 
 #define RECENT_MAPPINGS 8
 #define RECENT_PROCESSES 16
+#define NEAR_RULES_BITS 9
 #define STACK_WINDOW 512
 #define MAPLE_NODE_WORDS 32
 #define SEEN_FRAME_SLOTS 32768
@@ -49,6 +50,8 @@ struct scratch {
 	__u64 window_start; /* 1 when the window holds nothing */
 	__u64 window[STACK_WINDOW / sizeof(__u64)];
 	struct recent_mappings recent[RECENT_PROCESSES];
+	/* One page in front of the shared cache, in which nearly every frame misses the TLB. */
+	__u64 near_rules[1 << NEAR_RULES_BITS];
 	struct walk_space space;
 	/* These records are sent before the stack is copied over them. */
 	union {

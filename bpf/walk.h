@@ -7,6 +7,8 @@
 #define ROW_SEARCH_STEPS (CODE_PAGE_SHIFT + 1)
 #define STEPS_PER_ROUND 64
 #define MAX_RETURN_PROBES 4
+/* What a word has room for beside the rest of a code point. */
+#define NEAR_RULE_LIMIT (1ULL << (64 - FILE_ID_BITS - FILE_OFFSET_BITS + NEAR_RULES_BITS))
 
 WALK_INLINE struct walk_space *walk_space(void)
 {
@@ -18,6 +20,11 @@ WALK_INLINE struct walk_space *walk_space(void)
 	return &scratch->space;
 }
 
+static __always_inline struct scratch *scratch_of(struct walk_space *space)
+{
+	return (void *)space - __builtin_offsetof(struct scratch, space);
+}
+
 WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user(to, size, (void *)address);
@@ -26,7 +33,7 @@ WALK_INLINE long walk_read(void *to, __u32 size, __u64 address)
 /* A call of the helper costs more than its copying, so one call serves several frames. */
 WALK_INLINE long walk_read_stack(struct walk_space *space, __u64 *to, __u64 address)
 {
-	struct scratch *scratch = (void *)space - __builtin_offsetof(struct scratch, space);
+	struct scratch *scratch = scratch_of(space);
 	__u64 start = address & -STACK_WINDOW, index = address % STACK_WINDOW / sizeof(*to);
 
 	if (address % sizeof(*to))
@@ -210,25 +217,43 @@ WALK_FUNCTION int rule_search(__u64 point)
 	return (__u32)arena_word(entry.first - 1) == entry.serial ? rule : -1;
 }
 
-WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point)
+/* The rule's number, or -1. */
+static __always_inline int rule_of_point(struct common_tables *tables, __u64 point)
+{
+	__u64 *slot = &tables->rule_cache[RULE_CACHE_SLOT(point, RULE_CACHE_BITS)];
+	__u64 cached = *(volatile __u64 *)slot;
+
+	if (cached >> 16 == point >> RULE_CACHE_BITS)
+		return (__u16)cached;
+
+	int rule = rule_search(point);
+
+	if (rule >= 0)
+		*slot = point >> RULE_CACHE_BITS << 16 | (__u16)rule;
+	return rule;
+}
+
+WALK_INLINE const struct unwind_rule *walk_find_rule(struct walk_space *space, __u64 point)
 {
 	struct common_tables *tables = common_tables();
 
 	if (!tables)
 		return 0;
-	__u64 *slot = &tables->rule_cache[RULE_CACHE_SLOT(point)];
-	__u64 cached = *(volatile __u64 *)slot;
+	__u64 key = point ^ tables->rule_salt, tag = key >> NEAR_RULES_BITS;
+	__u64 *slot = &scratch_of(space)->near_rules[RULE_CACHE_SLOT(key, NEAR_RULES_BITS)];
+	__u64 number = *slot % NEAR_RULE_LIMIT;
 
-	if (cached >> 16 != RULE_CACHE_TAG(point)) {
-		int rule = rule_search(point);
+	if (*slot / NEAR_RULE_LIMIT != tag) {
+		int rule = rule_of_point(tables, point);
 
 		if (rule < 0)
 			return 0;
-		cached = RULE_CACHE_TAG(point) << 16 | (__u16)rule;
-		*slot = cached;
+		number = rule;
+		if (number < NEAR_RULE_LIMIT)
+			*slot = tag * NEAR_RULE_LIMIT + number;
 	}
-	WALK_OPAQUE(cached);
-	return &tables->rules[cached & (MAX_RULES - 1)];
+	WALK_OPAQUE(number);
+	return &tables->rules[number & (MAX_RULES - 1)];
 }
 
 /* Two short loops, one within the other, cost the verifier far less than one long one. */

@@ -16,7 +16,7 @@ WALK_FUNCTION int walk_undo_return_probe(void);
 /* Like walk_read(), for a word that is probably near the last one. */
 WALK_INLINE long walk_read_stack(struct walk_space *space, __u64 *to, __u64 address);
 /* The rule for a code point; NULL when its page is not loaded. */
-WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point);
+WALK_INLINE const struct unwind_rule *walk_find_rule(struct walk_space *space, __u64 point);
 /* Told of each frame whose name only the living process can give. */
 WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second);
 
@@ -235,10 +235,10 @@ WALK_INLINE int step_by_rule(struct walk_space *space, const struct unwind_rule 
 
 WALK_FUNCTION int step_native(__u64 point)
 {
-	const struct unwind_rule *rule = walk_find_rule(point);
 	struct walk_space *space = walk_space();
+	const struct unwind_rule *rule = space ? walk_find_rule(space, point) : 0;
 
-	if (!rule || !space)
+	if (!rule)
 		return STOP_COLD;
 	__u32 kind = rule->kind;
 

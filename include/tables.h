@@ -52,15 +52,14 @@ struct row_block {
 #define MAX_RULES 16384
 
 /*
- * The cache from code point to rule. The slot implies the point's low bits, so that the rest and
- * the rule fit one word, which all CPUs can share without a lock.
+ * The caches from code point to rule, of 2^bits words. The slot implies the point's low bits, so
+ * that the rest and the rule fit one word, which all CPUs can share without a lock.
  */
 #define RULE_CACHE_BITS 16
 #define RULE_CACHE_SLOTS (1U << RULE_CACHE_BITS)
-#define RULE_CACHE_TAG(point) ((point) >> RULE_CACHE_BITS)
-#define RULE_CACHE_SLOT(point)                                                      \
-	((__u32)((point) ^ (RULE_CACHE_TAG(point) * 0x9e3779b97f4a7c15ULL) >> 40) & \
-	 (RULE_CACHE_SLOTS - 1))
+#define RULE_CACHE_SLOT(point, bits)                                              \
+	((__u32)((point) ^ (((point) >> (bits)) * 0x9e3779b97f4a7c15ULL) >> 40) & \
+	 ((1U << (bits)) - 1))
 
 /* What the probe program learns by looking at the daemon itself. */
 struct calibration {
@@ -82,8 +81,10 @@ struct probe_answer {
 /* One value, so that a sampler reaches all of it with one look-up. */
 struct common_tables {
 	struct calibration calibration;
-	__u64 files_version; /* changes with the map of files, so that no sampler keeps an old
-				answer */
+	/* Changes with the map of files, so that no sampler keeps an old answer. */
+	__u64 files_version;
+	/* Changes when rules or files are numbered anew, which voids the samplers' own caches. */
+	__u64 rule_salt;
 	struct probe_answer probe;
 	__u64 rule_cache[RULE_CACHE_SLOTS];
 	struct unwind_rule rules[MAX_RULES];

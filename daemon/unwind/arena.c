@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/hashmap.h"
 #include "base/intern.h"
 
@@ -99,6 +100,8 @@ void arena_reset(struct arena *arena)
 	intern_clear(&arena->rules);
 	memset(arena->memory.common->rule_cache, 0, sizeof(arena->memory.common->rule_cache));
 	arena->counters.resets++;
+	arena->memory.common->rule_salt =
+		hash_word(arena->counters.resets) >> (64 - FILE_ID_BITS - FILE_OFFSET_BITS);
 }
 
 static bool rows_are_valid(uint64_t start, const struct image_row *rows, size_t count)

@@ -53,7 +53,7 @@ WALK_FUNCTION int walk_enter_mapping(__u64 address)
 					     &current->space->mapping);
 }
 
-WALK_INLINE const struct unwind_rule *walk_find_rule(__u64 point)
+WALK_INLINE const struct unwind_rule *walk_find_rule(struct walk_space *space, __u64 point)
 {
 	return current->source->find_rule(current->source->context, point);
 }
