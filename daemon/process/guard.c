@@ -10,6 +10,8 @@
 
 #define DEADLINE_NS (2 * SECOND_NS)
 #define HURRIED_DEADLINE_NS (300 * MILLISECOND_NS)
+/* For all calls together, since a server can be slow without ever being late. */
+#define HURRIED_TOTAL_NS (2 * SECOND_NS)
 #define MAX_STUCK_WORKERS 32
 
 enum worker_state {
@@ -33,7 +35,7 @@ struct guard {
 	struct worker *stuck[MAX_STUCK_WORKERS];
 	size_t stuck_count;
 	uint64_t timeouts;
-	atomic_bool hurried;
+	_Atomic uint64_t hurried_since_ns;
 };
 
 static void worker_release(struct worker *worker)
@@ -126,7 +128,8 @@ static bool is_stuck(struct guard *guard, uint64_t subject)
 /* In steps, so that time during which this whole process was stopped counts for little. */
 static bool finishes_in_time(struct guard *guard, struct worker *worker)
 {
-	for (uint64_t waited = 0; waited < (guard->hurried ? HURRIED_DEADLINE_NS : DEADLINE_NS);
+	for (uint64_t waited = 0;
+	     waited < (guard->hurried_since_ns ? HURRIED_DEADLINE_NS : DEADLINE_NS);
 	     waited += HURRIED_DEADLINE_NS) {
 		struct timespec step = timespec_of(monotonic_ns() + HURRIED_DEADLINE_NS);
 
@@ -138,7 +141,7 @@ static bool finishes_in_time(struct guard *guard, struct worker *worker)
 	return TEMP_FAILURE_RETRY(sem_wait(&worker->done)) == 0;
 }
 
-int guard_run(struct guard *guard, const struct guarded_call *call, struct buffer *reply)
+static int run(struct guard *guard, const struct guarded_call *call, struct buffer *reply)
 {
 	if (is_stuck(guard, call->subject))
 		return -ETIMEDOUT;
@@ -167,6 +170,15 @@ int guard_run(struct guard *guard, const struct guarded_call *call, struct buffe
 	return worker->result;
 }
 
+int guard_run(struct guard *guard, const struct guarded_call *call, struct buffer *reply)
+{
+	uint64_t since = guard->hurried_since_ns;
+
+	if (since && monotonic_ns() - since > HURRIED_TOTAL_NS)
+		return -ECANCELED;
+	return run(guard, call, reply);
+}
+
 static int close_file(const void *request, struct buffer *reply)
 {
 	return close(*(const int *)request);
@@ -178,12 +190,14 @@ void guard_close(struct guard *guard, int fd)
 	struct guarded_call call = { close_file, &fd, sizeof(fd), false,
 				     UINT64_MAX - guard->timeouts };
 
-	guard_run(guard, &call, NULL);
+	run(guard, &call, NULL);
 }
 
 void guard_hurry(struct guard *guard)
 {
-	guard->hurried = true;
+	uint64_t never = 0;
+
+	atomic_compare_exchange_strong(&guard->hurried_since_ns, &never, monotonic_ns());
 }
 
 uint64_t guard_timeouts(const struct guard *guard)

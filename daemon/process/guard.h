@@ -33,6 +33,6 @@ DEFINE_CLEANUP(struct guard, guard_free)
 int guard_run(struct guard *guard, const struct guarded_call *call, struct buffer *reply);
 /* Closing a file can wait for its server too. */
 void guard_close(struct guard *guard, int fd);
-/* Shortens every later wait. Safe from any thread. */
+/* Shortens every later wait; soon after, calls give -ECANCELED. Safe from any thread. */
 void guard_hurry(struct guard *guard);
 uint64_t guard_timeouts(const struct guard *guard);

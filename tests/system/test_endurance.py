@@ -77,7 +77,9 @@ def profile_a_newcomer(scene):
 def test_a_stalled_file_system(scene, tmp_path, fault):
     with on_a_stalled_mount(scene, tmp_path, fault):
         profile_a_newcomer(scene)
-        assert scene.finish().of("program").total
+        # The daemons have given up on the first by now; the end finds them waiting for this one.
+        with on_a_stalled_mount(scene, tmp_path, fault):
+            assert scene.finish().of("program").total
 
 
 def test_a_file_server_that_keeps_an_open_delays_only_the_exit(scene, tmp_path):
