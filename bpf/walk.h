@@ -10,6 +10,13 @@
 /* What a word has room for beside the rest of a code point. */
 #define NEAR_RULE_LIMIT (1ULL << (64 - FILE_ID_BITS - FILE_OFFSET_BITS + NEAR_RULES_BITS))
 
+/*
+ * A wake-up costs more than the sample. At so low a rate, a process of this age has few samples
+ * waiting for the next drain when it ends, beside those that were named.
+ */
+#define SLOW_PERIOD_NS 20000000ULL
+#define LASTING_AGE_NS 10000000000ULL
+
 WALK_INLINE struct walk_space *walk_space(void)
 {
 	struct scratch *scratch = this_scratch();
@@ -55,8 +62,14 @@ WALK_INLINE void walk_note_perishable(__u64 tag, __u64 first, __u64 second)
 
 	if (!scratch || !known)
 		return;
-	__u64 hash =
-		mix(mix(mix(scratch->space.sample.header.process.start_ns, tag), first), second);
+	const struct record_header *header = &scratch->space.sample.header;
+	int is_lasting = settings.period >= SLOW_PERIOD_NS &&
+			 header->time_ns > header->process.start_ns + LASTING_AGE_NS;
+
+	if (WORD_KIND(tag) != WORD_ADDRESS)
+		tag &= ~runtime_patient_bits(scratch->space.walk.runtime.kind, is_lasting);
+
+	__u64 hash = mix(mix(mix(header->process.start_ns, tag), first), second);
 	__u16 *slot = &known->frames[hash & (SEEN_FRAME_SLOTS - 1)];
 
 	if (*slot != (__u16)(hash >> 48)) {

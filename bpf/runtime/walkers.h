@@ -39,6 +39,27 @@ WALK_INLINE int runtime_unprotects_code(__u32 kind)
 }
 
 /*
+ * The bits of a frame's tag that hold a position in its function, and are not worth waking user
+ * space for. An interpreter's reader keeps each function's lines. A JVM's needs the process, which
+ * only `is_lasting` promises. V8 moves and frees its code too soon.
+ */
+WALK_INLINE __u64 runtime_patient_bits(__u32 kind, int is_lasting)
+{
+	switch (kind) {
+	case RUNTIME_PYTHON:
+		return PYTHON_POSITION_MASK;
+	case RUNTIME_RUBY:
+		return RUBY_POSITION_MASK;
+	case RUNTIME_PHP:
+		return PHP_MASK(PHP_LINE_BITS);
+	case RUNTIME_HOTSPOT:
+		return is_lasting ? HOTSPOT_TAG(0, ~0U) : 0;
+	default:
+		return 0;
+	}
+}
+
+/*
  * Called once for each sample, before the native walk and in the kernel only, to push the frames
  * that an interpreter keeps outside the native stack. Gives STOP_WHOLE when it pushed them all.
  */
