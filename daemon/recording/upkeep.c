@@ -19,6 +19,23 @@ static void settle_all(struct profiler *profiler)
 		intake_settle(profiler->recordings[i]);
 }
 
+/* Under churn the cache would otherwise fill its whole share with names that nobody needs. */
+static bool names_are_stale(struct profiler *profiler)
+{
+	AUTO_CLEAR(wordmap_clear) struct wordmap living = {};
+	const struct process *process;
+
+	if (!lexicon_has_grown(profiler->lexicon))
+		return false;
+	HASHMAP_FOR_EACH(process, &profiler->processes.by_key) {
+		uint64_t *slot = process->runtime ? wordmap_slot(&living, process->number) : NULL;
+
+		if (slot)
+			*slot = true;
+	}
+	return lexicon_is_mostly_stale(profiler->lexicon, &living);
+}
+
 void upkeep_sweep(struct profiler *profiler)
 {
 	processes_note_ended(&profiler->processes);
@@ -32,7 +49,7 @@ void upkeep_sweep(struct profiler *profiler)
 		settle_all(profiler);
 	if (binaries_close_withdrawn(profiler->binaries) ||
 	    lexicon_memory(profiler->lexicon) > profiler->budget.lexicon ||
-	    lexicon_profile(profiler->lexicon)->failed)
+	    lexicon_profile(profiler->lexicon)->failed || names_are_stale(profiler))
 		lexicon_reset(profiler->lexicon);
 	processes_sweep(&profiler->processes);
 	malloc_trim(0);

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/array.h"
-#include "base/wordmap.h"
+#include "base/units.h"
 #include "symbols/answer.h"
 #include "symbols/kernel_names.h"
 
@@ -12,6 +12,9 @@
 #define LOCATION_MASK UINT32_MAX
 #define POINT_SETTLED (1ULL << 32) /* asking again would give nothing better */
 #define POINT_WANTED (1ULL << 33)
+
+/* Below this size it is not worth cleaning. */
+#define SMALL_BYTES MIB
 
 struct lexicon {
 	struct binaries *binaries;
@@ -23,6 +26,7 @@ struct lexicon {
 	struct buffer wanted;
 	struct kernel_names kernel;
 	uint64_t spare_slot; /* stands in when there is no memory */
+	size_t judged_bytes; /* its size when it was last looked through for stale names */
 	struct lexicon_counters counters;
 };
 
@@ -65,6 +69,7 @@ void lexicon_reset(struct lexicon *lexicon)
 	wordmap_clear(&lexicon->points);
 	wordmap_clear(&lexicon->passing);
 	intern_clear(&lexicon->managed);
+	lexicon->judged_bytes = 0;
 	lexicon->counters.resets++;
 }
 
@@ -244,6 +249,35 @@ size_t lexicon_memory(const struct lexicon *lexicon)
 {
 	return profile_memory(lexicon->profile) + wordmap_memory(&lexicon->points) +
 	       intern_memory(&lexicon->managed);
+}
+
+bool lexicon_has_grown(const struct lexicon *lexicon)
+{
+	return lexicon_memory(lexicon) > MAX(SMALL_BYTES, lexicon->judged_bytes / 4 * 5);
+}
+
+bool lexicon_is_mostly_stale(struct lexicon *lexicon, struct wordmap *living)
+{
+	size_t stale = 0;
+
+	lexicon->judged_bytes = lexicon_memory(lexicon);
+	for (size_t i = 0; i < lexicon->points.capacity; i++) {
+		uint64_t point = lexicon->points.entries[i].key;
+
+		/* Kernel addresses are negative. */
+		if ((int64_t)point > 0) {
+			const struct binary *file =
+				binaries_find(lexicon->binaries, CODE_POINT_FILE(point));
+
+			stale += !file || file->path_fd < 0;
+		}
+	}
+	for (size_t i = 0; i < lexicon->managed.count; i++) {
+		const uint64_t *process = intern_get(&lexicon->managed, i, NULL);
+
+		stale += !*or_spare(lexicon, wordmap_slot(living, *process));
+	}
+	return stale > (lexicon->points.count + lexicon->managed.count) / 2;
 }
 
 const struct lexicon_counters *lexicon_counters(const struct lexicon *lexicon)

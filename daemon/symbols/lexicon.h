@@ -1,6 +1,7 @@
 /* The names of every frame seen lately, as the locations of one long-lived profile. */
 #pragma once
 
+#include "base/wordmap.h"
 #include "binary/binaries.h"
 #include "profile/profile.h"
 
@@ -29,6 +30,10 @@ uint64_t *lexicon_managed_slot(struct lexicon *lexicon, uint32_t process,
 			       const struct managed_frame *frame);
 
 size_t lexicon_memory(const struct lexicon *lexicon);
+/* Whether the next question is worth asking again. */
+bool lexicon_has_grown(const struct lexicon *lexicon);
+/* Whether most names are of closed files, or of processes whose numbers are 0 in `living`. */
+bool lexicon_is_mostly_stale(struct lexicon *lexicon, struct wordmap *living);
 /* Forgets every name; no location's number may be kept across it. */
 void lexicon_reset(struct lexicon *lexicon);
 const struct lexicon_counters *lexicon_counters(const struct lexicon *lexicon);
