@@ -22,8 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		if (batch_decode(data, size, &profile) < 0)
 			break;
-		if (plan_make(&plan, &settings, profile, 0, KIB) < 0)
-			abort();
+		require(plan_make(&plan, &settings, profile, 0, KIB) == 0);
 	}
 	return 0;
 }

@@ -17,9 +17,9 @@ static void read_as_rows(const struct buffer *bytes)
 	if (arena_new(&(struct arena_memory){ words, 2UL * CODE_PAGE_SIZE, &common, publish },
 		      &arena) == 0 &&
 	    arena_add_page(arena, 0, (const void *)bytes->data,
-			   bytes->size / sizeof(struct image_row)) == 0 &&
-	    arena_find_rule(arena, bytes->size % CODE_PAGE_SIZE)->kind >= RULE_KIND_COUNT)
-		abort();
+			   bytes->size / sizeof(struct image_row)) == 0)
+		require(arena_find_rule(arena, bytes->size % CODE_PAGE_SIZE)->kind <
+			RULE_KIND_COUNT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

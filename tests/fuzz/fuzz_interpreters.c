@@ -3,13 +3,12 @@
  * choice of version, a frame, and the address of a global.
  */
 #include "base/array.h"
-#include "base/reader.h"
 #include "fuzz.h"
 #include "runtime/php/reader.h"
 #include "runtime/python/layout.h"
 #include "runtime/ruby/reader.h"
+#include "saved_memory.h"
 
-#define MEMORY_START 0x10000
 #define FUZZ_BUDGET (1024 * 1024UL)
 
 struct input {
@@ -17,15 +16,6 @@ struct input {
 	struct managed_frame frame;
 	uint64_t global;
 };
-
-static int read_saved(void *context, uint64_t address, void *to, size_t size)
-{
-	struct reader saved = *(const struct reader *)context;
-
-	reader_seek(&saved, address - MEMORY_START);
-	reader_copy(&saved, to, size);
-	return saved.failed ? -EFAULT : 0;
-}
 
 /* Each of these supplies the cookie, which no mutation would ever find. */
 

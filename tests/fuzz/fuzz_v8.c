@@ -1,10 +1,9 @@
 /* The input is a frame, and then all the memory of a process that claims to run Node.js 22. */
 #include "base/cleanup.h"
-#include "base/reader.h"
 #include "fuzz.h"
 #include "runtime/v8/frames.h"
+#include "saved_memory.h"
 
-#define MEMORY_START 0x10000
 #define FUZZ_BUDGET (3 * 1024 * 1024UL)
 
 static const struct v8_constants constants = {
@@ -31,15 +30,6 @@ static const struct v8_constants constants = {
 	.data_inlinings = 7,
 	.bytecode_sizes = { { [2 ... 200] = 2 }, { [2 ... 200] = 3 }, { [2 ... 200] = 5 } },
 };
-
-static int read_saved(void *context, uint64_t address, void *to, size_t size)
-{
-	struct reader saved = *(const struct reader *)context;
-
-	reader_seek(&saved, address - MEMORY_START);
-	reader_copy(&saved, to, size);
-	return saved.failed ? -EFAULT : 0;
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
