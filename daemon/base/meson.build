@@ -10,6 +10,8 @@ sources += files(
   'libcurl.c',
   'library.c',
   'log.c',
+  'message.c',
+  'parcel.c',
   'problem.c',
   'text.c',
   'text_list.c',

@@ -205,6 +205,29 @@ static int open_anyhow(struct binaries *binaries, const pid_t threads[2],
 	return r;
 }
 
+/* Takes the file's descriptor over, and the root's if the file was not open. */
+static struct binary *adopt(struct binaries *binaries, const struct opened_file *file,
+			    pid_t bringer, int *root_fd)
+{
+	autoclose int path_fd = file->path_fd;
+	struct binary *binary = find_or_add(binaries, &file->key, file->path);
+	char *path = NULL;
+
+	if (!binary || binary->path_fd >= 0 || !(path = strdup(file->path)))
+		return binary;
+	free(binary->path);
+	binary->path = path;
+	binary->path_fd = TAKE_FD(path_fd);
+	binary->bringer = *root_fd >= 0 && bringer != getpid() ? bringer : 0;
+	binary->root_fd = TAKE_FD(*root_fd);
+	binary->open_failures = 0;
+	binary->due_to_close = false;
+	binary->opened_ns = binary->used_ns = monotonic_ns();
+	binaries->counters.open++;
+	binaries_expect(binaries, path);
+	return binary;
+}
+
 struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 			     struct listed_mapping *mapping)
 {
@@ -235,24 +258,8 @@ struct binary *binaries_open(struct binaries *binaries, const pid_t threads[2],
 		return binary;
 	}
 
-	autoclose int path_fd = file.path_fd;
-	char *path = NULL;
-
 	mapping->key = file.key;
-	binary = find_or_add(binaries, &file.key, mapping->name);
-	if (!binary || binary->path_fd >= 0 || !(path = strdup(file.path)))
-		return binary;
-	free(binary->path);
-	binary->path = path;
-	binary->path_fd = TAKE_FD(path_fd);
-	binary->bringer = root_fd >= 0 && threads[1] != getpid() ? threads[1] : 0;
-	binary->root_fd = TAKE_FD(root_fd);
-	binary->open_failures = 0;
-	binary->due_to_close = false;
-	binary->opened_ns = binary->used_ns = monotonic_ns();
-	binaries->counters.open++;
-	binaries_expect(binaries, path);
-	return binary;
+	return adopt(binaries, &file, threads[1], &root_fd);
 }
 
 static struct question question_about(const struct binary *binary, enum message_type type,
@@ -275,13 +282,11 @@ int binaries_hand_over(struct binaries *binaries, struct binary *binary)
 	struct file_answer found;
 	struct reader answer;
 
-	question.fd = opening_for_reading(binaries->guard, binary->path_fd, binary->key.device);
-	if (question.fd < 0)
-		return question.fd;
+	question.fd = opening_pack(binaries->guard, binary->path_fd, binary->key.device);
 
-	int r = client_ask(binaries->client, &question, &answer);
+	int r = question.fd < 0 ? question.fd : client_ask(binaries->client, &question, &answer);
 
-	guard_close(binaries->guard, question.fd);
+	close_fd(&question.fd);
 	if (r < 0)
 		return r;
 	reader_copy(&answer, &found, sizeof(found));
@@ -350,26 +355,13 @@ const struct unwind_rule *binaries_find_rule(struct binaries *binaries, uint64_t
 
 struct binary *binaries_open_path(struct binaries *binaries, pid_t pid, const char *path)
 {
-	autoclose int root = access_open_root(pid);
-	int fd = access_open_file(
-		binaries->guard,
-		&(struct wanted_file){ root, path, SUBJECT_PROCESS(pid), .must_be_binary = true });
-	size_t page = sysconf(_SC_PAGESIZE);
+	autoclose int root_fd = access_open_root(pid);
+	struct opened_file file;
 
-	if (fd < 0)
+	if (binaries->counters.open >= binaries->open_limit ||
+	    opening_by_path(binaries->guard, binaries->tables, pid, path, &file) < 0)
 		return NULL;
-	/* A file is known by a mapping of it, so it gets one here. */
-	void *mapped = mmap(NULL, page, PROT_NONE, MAP_PRIVATE, fd, 0);
-
-	guard_close(binaries->guard, fd);
-	if (mapped == MAP_FAILED)
-		return NULL;
-	struct listed_mapping mapping = { (uintptr_t)mapped, (uintptr_t)mapped + page,
-					  .kind = CODE_ELF };
-	struct binary *binary = binaries_open(binaries, (pid_t[]){ getpid(), getpid() }, &mapping);
-
-	munmap(mapped, page);
-	return binary;
+	return adopt(binaries, &file, pid, &root_fd);
 }
 
 void binaries_preload(struct binaries *binaries, const char *path)

@@ -24,7 +24,7 @@ struct binary {
 	pid_t bringer;        /* the process through which they were opened, or 0 */
 	bool published;
 	bool due_to_close; /* as the last sweep found */
-	unsigned open_failures;
+	unsigned open_failures, retries;
 	uint32_t generation; /* of the inspector that holds it, or 0 */
 	uint64_t opened_ns, used_ns, given_up_ns;
 	struct image_info info;

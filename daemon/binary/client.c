@@ -3,11 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -15,9 +12,9 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/downloader.h"
-#include "helper/inspector.h"
 #include "process/access.h"
 #include "process/family.h"
+#include "process/worker.h"
 
 /* It is hung when it has slept for so long without an answer, or worked for so long on one. */
 #define SLEEP_DEADLINE_NS (3 * SECOND_NS)
@@ -33,8 +30,7 @@ struct client {
 	struct client_options options;
 	char *debug_directories;
 	struct downloader *downloader;
-	pid_t pid;
-	int socket;
+	struct worker inspector;
 	uint32_t generation;
 	pid_t unreaped[MAX_UNREAPED]; /* killed, but perhaps still stuck in the kernel */
 	size_t unreaped_count;
@@ -43,67 +39,36 @@ struct client {
 	_Atomic uint64_t hurried_since_ns;
 };
 
-static uint64_t cpu_ns_of(pid_t pid)
-{
-	clockid_t clock;
-
-	return pid > 0 && clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
-}
-
 static void reap(struct client *client)
 {
 	for (size_t i = client->unreaped_count; i-- > 0;)
-		if (waitpid(client->unreaped[i], NULL, WNOHANG) != 0)
+		if (worker_reap(client->unreaped[i]))
 			client->unreaped[i] = client->unreaped[--client->unreaped_count];
 }
 
 static void end_inspector(struct client *client)
 {
-	if (client->pid <= 0)
+	if (client->inspector.pid <= 0)
 		return;
-	client->ended_cpu_ns += cpu_ns_of(client->pid);
-	kill(client->pid, SIGKILL);
-	client->unreaped[client->unreaped_count++] = TAKE(client->pid, 0);
-	close_fd(&client->socket);
+	client->ended_cpu_ns += worker_cpu_ns(client->inspector.pid);
+	client->unreaped[client->unreaped_count++] = worker_kill(&client->inspector);
 	client->generation++;
 }
 
 static int spawn(struct client *client)
 {
-	char *arguments[] = { "hostprof", INSPECTOR_COMMAND, NULL };
+	struct worker_options options = { INSPECTOR_COMMAND, SOCK_STREAM, log_enabled(LOG_DEBUG) };
 	struct timeval patience = { .tv_sec = SLEEP_DEADLINE_NS / SECOND_NS };
-	/* Only what the program needs in order to start: the rest may hold credentials. */
-	autofree char *libraries = NULL;
-	posix_spawn_file_actions_t actions;
-	int ends[2];
 
 	reap(client);
-	if (client->unreaped_count == MAX_UNREAPED)
-		return -EAGAIN;
-	if (getenv("LD_LIBRARY_PATH") &&
-	    asprintf(&libraries, "LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH")) < 0)
-		return -ENOMEM;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], INSPECTOR_SOCKET_FD);
-	posix_spawn_file_actions_addclosefrom_np(&actions, INSPECTOR_SOCKET_FD + 1);
-	posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
-	posix_spawn_file_actions_addclose(&actions, STDOUT_FILENO);
 
-	int r = posix_spawn(&client->pid, "/proc/self/exe", &actions, NULL, arguments,
-			    (char *[]){ libraries, NULL });
+	int r = client->unreaped_count < MAX_UNREAPED ? worker_start(&options, &client->inspector)
+						      : -EAGAIN;
 
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	client->socket = ends[0];
-	if (r) {
-		client->pid = 0;
-		close_fd(&client->socket);
-		return -r;
-	}
-	thread_make_prompt(client->pid);
+	if (r < 0)
+		return r;
+	setsockopt(client->inspector.socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	thread_make_prompt(client->inspector.pid);
 	return 0;
 }
 
@@ -126,9 +91,9 @@ static bool is_hung(const struct client *client, struct vigil *vigil)
 
 	if (now - vigil->checked_ns < WAIT_STEP_MS * MILLISECOND_NS)
 		return false;
-	uint64_t cpu = cpu_ns_of(client->pid);
+	uint64_t cpu = worker_cpu_ns(client->inspector.pid);
 	bool runs = cpu != vigil->last_cpu_ns ||
-		    (process_read_stat(client->pid, &stat) == 0 && stat.state == 'R');
+		    (process_read_stat(client->inspector.pid, &stat) == 0 && stat.state == 'R');
 
 	vigil->checked_ns = now;
 	vigil->first_cpu_ns = vigil->first_cpu_ns ?: cpu;
@@ -139,7 +104,7 @@ static bool is_hung(const struct client *client, struct vigil *vigil)
 
 static int receive(struct client *client, struct vigil *vigil, void *to, size_t size)
 {
-	struct pollfd watched[] = { { client->socket, POLLIN },
+	struct pollfd watched[] = { { client->inspector.socket, POLLIN },
 				    { client->options.attention_fd, POLLIN } };
 
 	for (size_t done = 0; done < size;) {
@@ -148,8 +113,8 @@ static int receive(struct client *client, struct vigil *vigil, void *to, size_t 
 		if (watched[1].revents)
 			client->options.attend(client->options.context);
 		if (watched[0].revents) {
-			ssize_t got = message_receive_part(client->socket, (char *)to + done,
-							   size - done, NULL);
+			ssize_t got = message_receive_part(client->inspector.socket,
+							   (char *)to + done, size - done, NULL);
 
 			if (got <= 0)
 				return -ECHILD;
@@ -171,9 +136,10 @@ static int find_on_host(struct client *client, const char *name)
 	for (char *rest = directories, *directory; fd < 0 && (directory = strsep(&rest, ":"));) {
 		autoclose int root = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-		fd = access_open_file(client->options.guard,
-				      &(struct wanted_file){ root, name, DEBUG_FILES_SUBJECT,
-							     .must_be_binary = true });
+		fd = access_pack_file(
+			client->options.guard,
+			&(struct wanted_file){
+				root, name, DEBUG_FILES_SUBJECT, { .must_be_binary = true } });
 	}
 	return fd;
 }
@@ -182,13 +148,14 @@ static int answer_find(struct client *client, const struct question *question,
 		       enum finder_place place)
 {
 	const char *name = buffer_text(&client->answer);
-	int fd = -ENOENT;
+	autoclose int fd = -ENOENT;
 
 	if (place == FIND_IN_TARGET)
-		fd = access_open_file(client->options.guard,
-				      &(struct wanted_file){ question->root_fd, name,
+		fd = access_pack_file(client->options.guard,
+				      &(struct wanted_file){ question->root_fd,
+							     name,
 							     question->guard_subject,
-							     .must_be_binary = true });
+							     { .must_be_binary = true } });
 	else if (place == FIND_ON_HOST)
 		fd = find_on_host(client, name);
 	else if (client->downloader && strlen(name) < BUILD_ID_TEXT_SIZE &&
@@ -196,11 +163,9 @@ static int answer_find(struct client *client, const struct question *question,
 		fd = downloader_open(client->downloader, name);
 
 	int r = message_send(
-		client->socket,
+		client->inspector.socket,
 		&(struct message_header){ .type = MESSAGE_ANSWER, .status = MIN(fd, 0) }, NULL, fd);
 
-	if (fd >= 0)
-		guard_close(client->options.guard, fd);
 	return r < 0 ? -ECHILD : 0;
 }
 
@@ -211,7 +176,7 @@ static int converse(struct client *client, const struct question *question,
 	struct vigil vigil = { .checked_ns = monotonic_ns() };
 
 	*header = (struct message_header){ question->type, question->subject, 0, question->size };
-	if (message_send(client->socket, header, question->payload, question->fd) < 0)
+	if (message_send(client->inspector.socket, header, question->payload, question->fd) < 0)
 		return -ECHILD;
 	for (int finds = 0; finds < MAX_FINDS_PER_QUESTION; finds++) {
 		int r = receive(client, &vigil, header, sizeof(*header));
@@ -253,7 +218,7 @@ int client_ask(struct client *client, const struct question *question, struct re
 	*answer = reader_of(NULL, 0);
 	if (question->size > LARGEST_MESSAGE)
 		return -E2BIG;
-	if (is_out_of_time(client) || (client->pid <= 0 && start_inspector(client) < 0))
+	if (is_out_of_time(client) || (client->inspector.pid <= 0 && start_inspector(client) < 0))
 		return -ECANCELED;
 
 	int r = converse(client, question, &header);
@@ -273,8 +238,9 @@ int client_ask(struct client *client, const struct question *question, struct re
 
 void client_tell(struct client *client, enum message_type type, uint32_t subject)
 {
-	if (client->pid > 0 &&
-	    message_send(client->socket, &(struct message_header){ type, subject }, NULL, -1) < 0)
+	if (client->inspector.pid > 0 &&
+	    message_send(client->inspector.socket, &(struct message_header){ type, subject }, NULL,
+			 -1) < 0)
 		end_inspector(client);
 	reap(client);
 }
@@ -286,7 +252,7 @@ int client_new(const struct client_options *options, struct client **out, struct
 
 	if (!client)
 		return problem_set(problem, -ENOMEM, "%m");
-	*client = (struct client){ .options = *options, .socket = -1, .generation = 1 };
+	*client = (struct client){ .options = *options, .inspector = NO_WORKER, .generation = 1 };
 	client->debug_directories = strdup(options->debug_directories ?: "/usr/lib/debug");
 	if (!client->debug_directories)
 		r = problem_set(problem, -ENOMEM, "%m");
@@ -310,11 +276,7 @@ void client_free(struct client *client)
 	if (!client)
 		return;
 	end_inspector(client);
-	/* Briefly, so that its CPU time is counted as ours and no zombie is left to others. */
-	for (int i = 0; i < 100 && client->unreaped_count; i++) {
-		poll(NULL, 0, 2);
-		reap(client);
-	}
+	workers_await(client->unreaped, client->unreaped_count);
 	downloader_free(client->downloader);
 	buffer_clear(&client->answer);
 	free(client->debug_directories);
@@ -346,7 +308,7 @@ void client_set_limits(struct client *client, const struct inspector_limits *lim
 	if (memcmp(limits, &client->options.limits, sizeof(*limits)) == 0)
 		return;
 	client->options.limits = *limits;
-	if (client->pid > 0)
+	if (client->inspector.pid > 0)
 		client_ask(client, &question, &answer);
 }
 
@@ -362,10 +324,12 @@ static pid_t downloader_of(const struct client *client)
 
 uint64_t client_resident_bytes(const struct client *client)
 {
-	return process_resident_bytes(client->pid) + process_resident_bytes(downloader_of(client));
+	return process_resident_bytes(client->inspector.pid) +
+	       process_resident_bytes(downloader_of(client));
 }
 
 uint64_t client_cpu_ns(const struct client *client)
 {
-	return client->ended_cpu_ns + cpu_ns_of(client->pid) + cpu_ns_of(downloader_of(client));
+	return client->ended_cpu_ns + worker_cpu_ns(client->inspector.pid) +
+	       worker_cpu_ns(downloader_of(client));
 }

@@ -5,8 +5,6 @@
 #include "binary/downloader.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -18,11 +16,10 @@
 #include "base/hashmap.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "helper/inspector.h"
 #include "inspector/image.h"
+#include "process/worker.h"
 
 #define MAX_REQUESTS 4096
-#define MAX_VARIABLES 32
 #define RETRY_MISSING_NS (600 * SECOND_NS)
 #define RESTART_DELAY_NS (10 * SECOND_NS)
 
@@ -35,8 +32,7 @@ struct downloader {
 	char *urls_variable, *cache_variable;
 	const char *cache_directory;
 	struct hashmap requests;
-	int socket;
-	pid_t pid;
+	struct worker child;
 	uint64_t next_start_ns;
 };
 
@@ -62,7 +58,7 @@ int downloader_new(const char *urls, const char *cache_directory, struct downloa
 
 	if (!downloader)
 		return -ENOMEM;
-	downloader->socket = -1;
+	downloader->child = NO_WORKER;
 	if (asprintf(&variable, "DEBUGINFOD_URLS=%s", urls) < 0)
 		return -ENOMEM;
 	downloader->urls_variable = variable;
@@ -79,11 +75,8 @@ int downloader_new(const char *urls, const char *cache_directory, struct downloa
 
 static void stop_child(struct downloader *downloader)
 {
-	close_fd(&downloader->socket);
-	if (downloader->pid) {
-		kill(downloader->pid, SIGKILL);
-		waitpid(TAKE(downloader->pid, 0), NULL, 0);
-	}
+	if (downloader->child.pid)
+		waitpid(worker_kill(&downloader->child), NULL, 0);
 	hashmap_clear(&downloader->requests, free);
 }
 
@@ -99,17 +92,16 @@ void downloader_free(struct downloader *downloader)
 
 pid_t downloader_pid(const struct downloader *downloader)
 {
-	return downloader->pid;
+	return downloader->child.pid;
 }
 
-/* The daemon's environment can hold the credentials of backends. */
 static void choose_environment(const struct downloader *downloader, char **chosen)
 {
 	size_t count = 0;
 
 	chosen[count++] = downloader->urls_variable;
 	chosen[count++] = downloader->cache_variable;
-	for (char **variable = environ; *variable && count < MAX_VARIABLES - 1; variable++) {
+	for (char **variable = environ; *variable && count < MAX_WORKER_VARIABLES; variable++) {
 		const char *proxy = strcasestr(*variable, "_proxy=");
 
 		if (text_after(*variable, "DEBUGINFOD_") || text_after(*variable, "SSL_CERT_") ||
@@ -119,49 +111,28 @@ static void choose_environment(const struct downloader *downloader, char **chose
 	chosen[count] = NULL;
 }
 
-static int spawn_child(struct downloader *downloader, int socket)
-{
-	char *arguments[] = { "hostprof", DOWNLOADER_COMMAND, NULL }, *environment[MAX_VARIABLES];
-	posix_spawn_file_actions_t actions;
-	int error = posix_spawn_file_actions_init(&actions);
-	pid_t pid;
-
-	if (error)
-		return -error;
-	choose_environment(downloader, environment);
-	error = posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO)
-			?: posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments,
-				       environment);
-	posix_spawn_file_actions_destroy(&actions);
-	if (!error)
-		downloader->pid = pid;
-	return -error;
-}
-
 static bool start_child(struct downloader *downloader)
 {
-	int sockets[2], error;
+	char *variables[MAX_WORKER_VARIABLES + 1];
+	struct worker_options options = { DOWNLOADER_COMMAND, SOCK_SEQPACKET, true, variables };
+	int error;
 
-	if (downloader->pid || monotonic_ns() < downloader->next_start_ns)
-		return downloader->pid;
+	if (downloader->child.pid || monotonic_ns() < downloader->next_start_ns)
+		return downloader->child.pid;
 	downloader->next_start_ns = monotonic_ns() + RESTART_DELAY_NS;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
-		return false;
-	error = spawn_child(downloader, sockets[1]);
-	close(sockets[1]);
-	downloader->socket = sockets[0];
-	if (error) {
+	choose_environment(downloader, variables);
+	error = worker_start(&options, &downloader->child);
+	if (error)
 		log_warning("Cannot start the debuginfod client: %s", strerror(-error));
-		stop_child(downloader);
-	}
 	return !error;
 }
 
 static void take_answers(struct downloader *downloader)
 {
-	for (int i = 0; i < MAX_REQUESTS && downloader->pid; i++) {
+	for (int i = 0; i < MAX_REQUESTS && downloader->child.pid; i++) {
 		char build_id[BUILD_ID_TEXT_SIZE];
-		ssize_t size = recv(downloader->socket, build_id, sizeof(build_id), MSG_DONTWAIT);
+		ssize_t size =
+			recv(downloader->child.socket, build_id, sizeof(build_id), MSG_DONTWAIT);
 		struct request *request;
 
 		if (size < 0 && (errno == EAGAIN || errno == EINTR))
@@ -222,7 +193,7 @@ static int ask_child(struct downloader *downloader, const char *build_id, size_t
 		return -ENOENT;
 	/* While the child is behind, the caller's next question is the retry. */
 	if (downloader->requests.count >= MAX_REQUESTS ||
-	    send(downloader->socket, build_id, size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+	    send(downloader->child.socket, build_id, size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 		return -EINPROGRESS;
 	request = calloc(1, sizeof(*request));
 	if (!request || hashmap_put(&downloader->requests, build_id, size, request)) {

@@ -22,5 +22,8 @@ int opening_by_mapping(struct guard *guard, struct kernel_tables *tables, pid_t 
 int opening_by_name(struct guard *guard, struct kernel_tables *tables,
 		    const struct buffer *directories, const struct listed_mapping *mapping,
 		    struct opened_file *file);
-/* A descriptor for reading, to be closed through the guard. */
-int opening_for_reading(struct guard *guard, int path_fd, uint32_t device);
+/* A binary inside a thread's root, which it need not have mapped. */
+int opening_by_path(struct guard *guard, struct kernel_tables *tables, pid_t thread,
+		    const char *path, struct opened_file *file);
+/* The file in a parcel, for the inspector. */
+int opening_pack(struct guard *guard, int path_fd, uint32_t device);

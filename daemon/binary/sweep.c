@@ -1,4 +1,5 @@
 /* Lets go of files, so that their mounts and their disk space can go away. */
+#include "base/array.h"
 #include "base/clock.h"
 #include "binary/internal.h"
 #include "process/family.h"
@@ -11,6 +12,7 @@
 #define LONGEST_HOLD_WITH_BRINGER_NS (3600 * SECOND_NS)
 #define RETRY_UNOPENED_NS (10 * SECOND_NS)
 #define RETRY_UNREADABLE_NS (600 * SECOND_NS)
+#define MAX_DOUBLINGS 6
 
 bool binaries_crowded(const struct binaries *binaries)
 {
@@ -18,12 +20,14 @@ bool binaries_crowded(const struct binaries *binaries)
 	       binaries->by_key.count > MAX_KNOWN_FILES * 3 / 2;
 }
 
-static bool deserves_retry(const struct binary *binary, uint64_t now)
+static uint64_t retry_pause_ns(const struct binary *binary)
 {
-	return binary->state == BINARY_UNREADABLE &&
-	       now - binary->given_up_ns > (binary->open_failures && binary->error != -ETIMEDOUT
-						    ? RETRY_UNOPENED_NS
-						    : RETRY_UNREADABLE_NS);
+	if (!binary->open_failures)
+		return RETRY_UNREADABLE_NS;
+	if (binary->error != -ETIMEDOUT)
+		return RETRY_UNOPENED_NS;
+	/* A server that stays slow holds everything else up at each try. */
+	return MIN(RETRY_UNOPENED_NS << MIN(binary->retries, MAX_DOUBLINGS), RETRY_UNREADABLE_NS);
 }
 
 /* `places` is how many more files may be kept open for their bringers' sake. */
@@ -50,7 +54,8 @@ size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
 	size_t count = 0, places = binaries->open_limit / 2;
 
 	HASHMAP_FOR_EACH(binary, &binaries->by_key) {
-		bool retry = deserves_retry(binary, now);
+		bool retry = binary->state == BINARY_UNREADABLE &&
+			     now - binary->given_up_ns > retry_pause_ns(binary);
 
 		binary->due_to_close = is_due_to_close(binary, unused_since_ns, &places);
 		if (binary->published && (retry || binary->due_to_close)) {
@@ -61,6 +66,7 @@ size_t binaries_withdraw(struct binaries *binaries, uint64_t unused_since_ns)
 		if (retry) {
 			binary->state = BINARY_NEW;
 			binary->open_failures = 0;
+			binary->retries++;
 		}
 	}
 	return count;

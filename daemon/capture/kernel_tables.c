@@ -42,8 +42,7 @@ struct kernel_tables {
 	struct arena_memory memory;
 	struct arena *arena;
 	size_t kernel_bytes;
-	int probe_fd;
-	uint32_t probe_slot;
+	struct probe probe;
 };
 
 static int set_entry(struct kernel_tables *tables, enum table table, const void *key,
@@ -91,7 +90,7 @@ int kernel_tables_new(size_t arena_bytes, struct kernel_tables **out, struct pro
 
 	if (!tables)
 		return problem_set(problem, -ENOMEM, "%m");
-	tables->probe_fd = -1;
+	tables->probe.fd = -1;
 	memset(tables->fds, -1, sizeof(tables->fds));
 	for (enum table i = 0; i < TABLE_COUNT; i++) {
 		const struct shape *shape = &shapes[i];
@@ -131,7 +130,7 @@ void kernel_tables_free(struct kernel_tables *tables)
 		munmap(tables->memory.words, tables->memory.word_count * sizeof(uint32_t));
 	for (enum table i = 0; i < TABLE_COUNT; i++)
 		close_fd(&tables->fds[i]);
-	close_fd(&tables->probe_fd);
+	close_fd(&tables->probe.fd);
 	free(tables);
 }
 
@@ -176,16 +175,12 @@ int kernel_tables_set_runtime(struct kernel_tables *tables, uint32_t host_pid,
 
 bool kernel_tables_need_probe(const struct kernel_tables *tables)
 {
-	return tables->probe_fd < 0;
+	return tables->probe.fd < 0;
 }
 
-static int run_probe(struct kernel_tables *tables, uint64_t address)
+struct probe kernel_tables_probe(const struct kernel_tables *tables)
 {
-	uint64_t arguments[] = { address, tables->probe_slot };
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
-		    .ctx_size_in = sizeof(arguments));
-
-	return bpf_prog_test_run_opts(tables->probe_fd, &options);
+	return tables->probe;
 }
 
 int kernel_tables_name_of(struct kernel_tables *tables, uint64_t address, char *name,
@@ -194,20 +189,18 @@ int kernel_tables_name_of(struct kernel_tables *tables, uint64_t address, char *
 	struct probe_answer *answer = &tables->memory.common->probe;
 
 	answer->name[0] = 0;
-	if (run_probe(tables, address) < 0 || !answer->name[0])
+	if (probe_run(tables->probe, address) < 0 || !answer->name[0])
 		return -EOPNOTSUPP;
 	text_copy(name, capacity, answer->name);
 	return 0;
 }
 
-int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key)
+int kernel_tables_probed_key(const struct kernel_tables *tables, uint64_t address,
+			     struct file_key *key)
 {
 	const struct probe_answer *answer = &tables->memory.common->probe;
-	int r = run_probe(tables, (uintptr_t)address);
 
-	if (r < 0)
-		return r;
-	if (!answer->start || answer->start > (uintptr_t)address || !answer->key.size)
+	if (!answer->start || answer->start > address || !answer->key.size)
 		return -ENXIO;
 	*key = answer->key;
 	return 0;
@@ -228,7 +221,8 @@ static int check_walk(struct kernel_tables *tables)
 	if (mapped == MAP_FAILED)
 		return -errno;
 
-	int r = kernel_tables_key_at(tables, mapped, &key);
+	int r = probe_run(tables->probe, (uintptr_t)mapped)
+			?: kernel_tables_probed_key(tables, (uintptr_t)mapped, &key);
 
 	if (r == 0 && (tables->memory.common->probe.start != (uintptr_t)mapped ||
 		       (off_t)key.size != lseek(fd, 0, SEEK_END)))
@@ -242,17 +236,16 @@ int kernel_tables_adopt_probe(struct kernel_tables *tables, int program_fd, uint
 {
 	struct calibration *calibration = &tables->memory.common->calibration;
 
-	tables->probe_fd = fcntl(program_fd, F_DUPFD_CLOEXEC, 0);
-	tables->probe_slot = spare_slot;
+	tables->probe = (struct probe){ fcntl(program_fd, F_DUPFD_CLOEXEC, 0), spare_slot };
 
 	int r = check_walk(tables);
 
 	if (r < 0 && r != -ENXIO) {
-		close_fd(&tables->probe_fd);
+		close_fd(&tables->probe.fd);
 		return problem_refused(problem, PROBLEM_BPF_LOAD, r, "cannot run a BPF program");
 	}
 	if (!calibration->registers_offset) {
-		close_fd(&tables->probe_fd);
+		close_fd(&tables->probe.fd);
 		return problem_set(problem, -EOPNOTSUPP,
 				   "the sampler cannot find a task's registers in this "
 				   "kernel; " MISREAD_REMEDY);

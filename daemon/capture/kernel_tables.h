@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/problem.h"
+#include "process/probe.h"
 #include "unwind/arena.h"
 #include "walk_state.h"
 
@@ -33,8 +34,10 @@ int kernel_tables_adopt_probe(struct kernel_tables *tables, int program_fd, uint
 			      struct problem *problem);
 /* Whether it does not: then mappings come from /proc alone, and keys from fstat(). */
 bool kernel_tables_are_blind(const struct kernel_tables *tables);
-/* The key of the file that this process has mapped at the address. */
-int kernel_tables_key_at(struct kernel_tables *tables, const void *address, struct file_key *key);
+struct probe kernel_tables_probe(const struct kernel_tables *tables);
+/* The key of the mapped file, once the probe has been run on this address. */
+int kernel_tables_probed_key(const struct kernel_tables *tables, uint64_t address,
+			     struct file_key *key);
 
 /* A kernel address as printk's "%ps" spells it. -EOPNOTSUPP before Linux 5.13. */
 int kernel_tables_name_of(struct kernel_tables *tables, uint64_t address, char *name,

@@ -5,7 +5,7 @@
 #include "config/flags.h"
 #include "config/nearest.h"
 #include "format/format.h"
-#include "helper/inspector.h"
+#include "helper/mains.h"
 
 struct command {
 	const char *name;
@@ -139,6 +139,8 @@ int main(int count, char **arguments)
 		return refuse_command(NULL);
 	if (text_equal(name, INSPECTOR_COMMAND))
 		return inspector_main();
+	if (text_equal(name, OPENER_COMMAND))
+		return opener_main();
 	if (text_equal(name, DOWNLOADER_COMMAND))
 		return downloader_main();
 	if (text_equal(name, "--version") || text_equal(name, "-V") || text_equal(name, "version"))

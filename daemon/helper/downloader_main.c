@@ -1,41 +1,39 @@
 /* The debuginfod client: reads build IDs from its socket, and echoes each when it has finished. */
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/library.h"
 #include "base/log.h"
-#include "helper/inspector.h"
+#include "helper/mains.h"
 #include "inspector/image.h"
 
-#define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_MAX_BYTES "2147483648"
 #define DEFAULT_MAX_SECONDS "600"
 
 /* Loaded here alone: it brings a second HTTP and TLS stack, which would cost every process. */
-struct library {
+struct debuginfod {
 	__typeof__(debuginfod_begin) *begin;
-	__typeof__(debuginfod_set_progressfn) *set_progressfn;
 	__typeof__(debuginfod_find_debuginfo) *find_debuginfo;
 	__typeof__(debuginfod_end) *end;
 };
 
-static bool load_library(struct library *library)
+static int load_library(struct debuginfod *debuginfod, struct problem *problem)
 {
-	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+	const struct library_function functions[] = {
+		{ "debuginfod_begin", &debuginfod->begin },
+		{ "debuginfod_find_debuginfo", &debuginfod->find_debuginfo },
+		{ "debuginfod_end", &debuginfod->end },
+		{},
+	};
+	struct library library = { "libdebuginfod.so.1", "downloading debug files",
+				   "libdebuginfod1 (on Fedora, elfutils-debuginfod-client)",
+				   functions };
 
-	if (!handle)
-		return false;
-	library->begin = dlsym(handle, "debuginfod_begin");
-	library->set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
-	library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
-	library->end = dlsym(handle, "debuginfod_end");
-	return library->begin && library->set_progressfn && library->find_debuginfo && library->end;
+	return library_load(&library, problem);
 }
 
 static bool drop_privileges(void)
@@ -47,20 +45,12 @@ static bool drop_privileges(void)
 	return dropped;
 }
 
-/* Called about once a second during a transfer, which a true result abandons. */
-static int parent_has_gone(debuginfod_client *client, long done, long total)
-{
-	struct pollfd parent = { .fd = STDIN_FILENO };
-
-	return poll(&parent, 1, 0) > 0;
-}
-
-static void serve(const struct library *library, debuginfod_client *client)
+static void serve(const struct debuginfod *library, debuginfod_client *client)
 {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	ssize_t size;
 
-	while ((size = recv(STDIN_FILENO, build_id, sizeof(build_id) - 1, 0)) > 0) {
+	while ((size = recv(WORKER_SOCKET_FD, build_id, sizeof(build_id) - 1, 0)) > 0) {
 		int fd;
 
 		build_id[size] = '\0';
@@ -71,26 +61,24 @@ static void serve(const struct library *library, debuginfod_client *client)
 			log_warning("Cannot download the debug file %s: %s. Check the debuginfod "
 				    "URLs, and that the cache directory is writable",
 				    build_id, strerror(-fd));
-		if (send(STDIN_FILENO, build_id, (size_t)size, MSG_NOSIGNAL) < 0)
+		if (send(WORKER_SOCKET_FD, build_id, (size_t)size, MSG_NOSIGNAL) < 0)
 			return;
 	}
 }
 
 int downloader_main(void)
 {
-	struct library library;
+	struct debuginfod library;
+	struct problem problem;
 	debuginfod_client *client;
-	sigset_t none;
 
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	prctl(PR_SET_NAME, "hostprof-fetch");
+	worker_begin("hostprof-fetch");
 	if (!drop_privileges()) {
 		log_error("The debuginfod client cannot drop its privileges: %m");
 		return EXIT_FAILURE;
 	}
-	if (!load_library(&library)) {
-		log_error("Cannot load " LIBRARY ": install elfutils' debuginfod client library");
+	if (load_library(&library, &problem) < 0) {
+		log_error("%s", problem.text);
 		return EXIT_FAILURE;
 	}
 	setenv("DEBUGINFOD_MAXSIZE", DEFAULT_MAX_BYTES, 0);
@@ -98,7 +86,6 @@ int downloader_main(void)
 	client = library.begin();
 	if (!client)
 		return EXIT_FAILURE;
-	library.set_progressfn(client, parent_has_gone);
 	serve(&library, client);
 	library.end(client);
 	return EXIT_SUCCESS;

@@ -1,28 +1,12 @@
 /* The inspector's loop: one request at a time, until the core hangs up. */
-#include "helper/inspector.h"
-
 #include <malloc.h>
-#include <signal.h>
-#include <sys/prctl.h>
 
 #include "base/array.h"
+#include "helper/mains.h"
 #include "helper/sandbox.h"
 #include "helper/session.h"
 
 #define KEPT_BUFFER_BYTES (256 * 1024UL)
-
-static int receive_all(void *to, size_t size, int *fd)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t got = message_receive_part(INSPECTOR_SOCKET_FD, (char *)to + done,
-						   size - done, fd);
-
-		if (got <= 0)
-			return -EPIPE;
-		done += got;
-	}
-	return 0;
-}
 
 static int ask_for_file(void *context, enum finder_place place, const char *name)
 {
@@ -31,8 +15,8 @@ static int ask_for_file(void *context, enum finder_place place, const char *name
 					 .size = strlen(name) };
 	int fd = -1;
 
-	if (message_send(INSPECTOR_SOCKET_FD, &header, name, -1) < 0 ||
-	    receive_all(&header, sizeof(header), &fd) < 0)
+	if (message_send(WORKER_SOCKET_FD, &header, name, -1) < 0 ||
+	    message_receive_all(WORKER_SOCKET_FD, &header, sizeof(header), &fd) < 0)
 		_exit(EXIT_FAILURE);
 	return fd >= 0 ? fd : header.status < 0 ? header.status : -EMFILE;
 }
@@ -70,9 +54,9 @@ static int serve_one(struct session *session, struct buffer *payload, struct buf
 	struct message_header header;
 	struct request request = { .fd = -1 };
 
-	if (receive_all(&header, sizeof(header), &request.fd) < 0 ||
+	if (message_receive_all(WORKER_SOCKET_FD, &header, sizeof(header), &request.fd) < 0 ||
 	    header.type >= ARRAY_SIZE(handlers) || !buffer_extend(payload, header.size) ||
-	    receive_all(payload->data, header.size, NULL) < 0)
+	    message_receive_all(WORKER_SOCKET_FD, payload->data, header.size, NULL) < 0)
 		return -EPIPE;
 	request.subject = header.subject;
 	request.payload = reader_of(payload->data, payload->size);
@@ -89,7 +73,7 @@ static int serve_one(struct session *session, struct buffer *payload, struct buf
 	header = (struct message_header){ .type = MESSAGE_ANSWER,
 					  .status = status,
 					  .size = answer->size };
-	return message_send(INSPECTOR_SOCKET_FD, &header, answer->data, -1);
+	return message_send(WORKER_SOCKET_FD, &header, answer->data, -1);
 }
 
 int inspector_main(void)
@@ -97,12 +81,7 @@ int inspector_main(void)
 	struct session session = { .finder = { .open = ask_for_file } };
 	struct buffer payload = {}, answer = {};
 
-	prctl(PR_SET_NAME, "hostprof-read");
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	/* A stop that is meant for the whole service must leave it to name the last samples. */
-	signal(SIGINT, SIG_IGN);
-	signal(SIGTERM, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
+	worker_begin("hostprof-read");
 	/* Large tables then go back to the kernel when they are freed. */
 	mallopt(M_MMAP_THRESHOLD, (int)KEPT_BUFFER_BYTES * 2);
 	while (serve_one(&session, &payload, &answer) == 0) {

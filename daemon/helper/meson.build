@@ -1,7 +1,9 @@
 sources += files(
   'downloader_main.c',
   'inspector.c',
-  'protocol.c',
+  'opener.c',
+  'opener_files.c',
+  'opener_processes.c',
   'sandbox.c',
   'session_files.c',
   'session_processes.c',

@@ -1,39 +1,33 @@
 /*
  * Messages between the core and the inspector, over a stream socket. The core asks and waits; while
- * it works on a request, the inspector may ask back for files.
+ * it works on a request, the inspector may ask back for files. A message's subject is a file's or a
+ * process's number. Files travel in parcels, and the core accepts no descriptor.
  */
 #pragma once
 
+#include "base/message.h"
 #include "runtime/runtime.h"
 
-#define INSPECTOR_SOCKET_FD 3
 #define LARGEST_MESSAGE (20 * 1024 * 1024U)
 #define MAX_FRAMES_PER_REQUEST 512
 
 enum message_type {
 	ASK_CONFIGURE,  /* struct inspector_limits */
 	ASK_NEW_LIMITS, /* the same, once it is in its sandbox */
-	ASK_OPEN_FILE,  /* a descriptor and its path; gives struct file_answer */
+	ASK_OPEN_FILE,  /* a file and its path; gives struct file_answer */
 	ASK_ROWS,       /* the page's offset; gives struct image_row[] */
 	ASK_NAMES,      /* offsets; gives names, then struct image_info */
 	ASK_FUNCTIONS,  /* symbol names, each with its NUL; gives an offset for each, or 0 */
 	ASK_RUNTIME, /* a descriptor of memory, struct runtime_question and the maps; gives struct
 			runtime_answer */
 	ASK_MANAGED_NAMES, /* struct managed_frame[]; gives names */
-	ASK_OPEN_JIT_MAP,  /* a descriptor and enum jit_map_format */
+	ASK_OPEN_JIT_MAP,  /* a file and enum jit_map_format */
 	ASK_JIT_NAMES,     /* addresses; gives names */
 	TELL_CLOSE_FILE,   /* these two have no answer */
 	TELL_FORGET_PROCESS,
 	MESSAGE_ANSWER,
 	MESSAGE_FIND, /* the subject is enum finder_place, and the name follows; answered with a
-			 descriptor */
-};
-
-struct message_header {
-	uint32_t type;
-	uint32_t subject; /* a file's or a process's number */
-	int32_t status;   /* in an answer */
-	uint32_t size;
+			 file */
 };
 
 struct inspector_limits {
@@ -60,8 +54,3 @@ struct names_header {
 	uint64_t function_start;
 	uint8_t kind, hidden, count, padding[5];
 };
-
-/* `fd` may be -1. */
-int message_send(int socket, const struct message_header *header, const void *payload, int fd);
-/* Gives the number of bytes, 0 at the end, or a negative errno. Sets `*fd` if one came along. */
-ssize_t message_receive_part(int socket, void *to, size_t size, int *fd);

@@ -33,6 +33,7 @@ static const int allowed[] = {
 	SCMP_SYS(getrandom),
 	SCMP_SYS(clock_gettime),
 	SCMP_SYS(dup),
+	SCMP_SYS(getpid),
 	SCMP_SYS(rt_sigreturn),
 	SCMP_SYS(rt_sigprocmask),
 	SCMP_SYS(restart_syscall),
@@ -58,6 +59,9 @@ static int add_rules(scmp_filter_ctx filter)
 	r = r
 		    ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
 					SCMP_A1(SCMP_CMP_EQ, F_DUPFD_CLOEXEC));
+	r = r
+		    ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(process_vm_readv), 1,
+					SCMP_A0(SCMP_CMP_EQ, getpid()));
 	/* How the C library spells fstat(). */
 	return r
 		       ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,

@@ -131,8 +131,11 @@ int answer_names(struct session *session, struct request *request, struct buffer
 	bool intact = image_is_intact(file->image);
 
 	while (reader_left(&request->payload)) {
-		image_name_in_bulk(file->image, intact, reader_u64(&request->payload),
-				   &session->names);
+		uint64_t offset = reader_u64(&request->payload);
+
+		session->names.kind = FRAME_NATIVE;
+		if (intact)
+			image_name(file->image, offset, &session->names);
 		session_give_names(session, answer);
 	}
 	buffer_add(answer, image_info(file->image), sizeof(struct image_info));

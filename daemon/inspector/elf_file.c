@@ -1,7 +1,5 @@
 #include "inspector/elf_file.h"
 
-#include <sys/stat.h>
-
 #include "base/array.h"
 #include "base/text.h"
 
@@ -66,6 +64,9 @@ static void add_program_header(struct elf_file *file, const GElf_Phdr *header)
 	case PT_GNU_EH_FRAME:
 		file->eh_frame_header = bytes.size ? header->p_vaddr : 0;
 		break;
+	case PT_TLS:
+		file->thread_locals = *header;
+		break;
 	case PT_INTERP:
 		file->has_interpreter = true;
 		break;
@@ -112,21 +113,25 @@ static bool is_plausible(const struct extent *bytes)
 int elf_file_open(int fd, struct elf_file **out)
 {
 	AUTO(elf_file_free) struct elf_file *file = calloc(1, sizeof(*file));
-	struct stat status;
+	struct stat status = {};
 
 	if (!file) {
 		close(fd);
 		return -ENOMEM;
 	}
-	file->bytes.fd = fd;
-	if (fstat(fd, &status))
-		return -errno;
-	file->bytes.size = (uint64_t)status.st_size;
+
+	int error = file_view_open(&file->view, fd) ?: file_view_stat(&file->view, &status);
+
+	if (error)
+		return error;
+	file->bytes = (struct extent){ .file = &file->view, .size = (uint64_t)status.st_size };
 	file->modified = status.st_mtim;
 	if (is_plausible(&file->bytes))
-		file->elf = elf_begin(fd, ELF_C_READ, NULL);
+		file->elf = elf_begin(file->view.fd, ELF_C_READ, NULL);
 	if (read_headers(file))
 		return -ENOEXEC;
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	file_view_settle(&file->view);
 	*out = TAKE_PTR(file);
 	return 0;
 }
@@ -139,6 +144,7 @@ int elf_file_open_memory(struct buffer *memory, struct elf_file **out)
 		buffer_clear(memory);
 		return -ENOMEM;
 	}
+	file->view = FILE_VIEW_CLOSED;
 	file->memory = TAKE(*memory, (struct buffer){});
 	file->bytes = extent_of_memory(file->memory.data, file->memory.size);
 	if (is_plausible(&file->bytes))
@@ -154,19 +160,19 @@ void elf_file_free(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
-	close_fd(&file->bytes.fd);
+	file_view_close(&file->view);
 	buffer_clear(&file->memory);
 	free(file);
 }
 
-bool elf_file_has_changed(const struct elf_file *file)
+bool elf_file_has_changed(struct elf_file *file)
 {
 	struct stat status;
 
-	return !file->bytes.memory &&
-	       (fstat(file->bytes.fd, &status) || (uint64_t)status.st_size != file->bytes.size ||
-		status.st_mtim.tv_sec != file->modified.tv_sec ||
-		status.st_mtim.tv_nsec != file->modified.tv_nsec);
+	return !file->bytes.memory && (file_view_stat(&file->view, &status) ||
+				       (uint64_t)status.st_size != file->bytes.size ||
+				       status.st_mtim.tv_sec != file->modified.tv_sec ||
+				       status.st_mtim.tv_nsec != file->modified.tv_nsec);
 }
 
 bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section)

@@ -31,15 +31,17 @@ struct elf_section {
 };
 
 struct elf_file {
+	struct file_view view;
 	struct extent bytes;
 	struct timespec modified;
 	struct buffer memory; /* of a file that came out of another */
-	Elf *elf;
+	Elf *elf;             /* has the headers, and no way to read more */
 	Elf64_Ehdr header;
 	struct elf_segment segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct extent dynamic;
 	uint64_t eh_frame_header; /* its address, or 0 */
+	Elf64_Phdr thread_locals; /* zeroed when it has none */
 	bool has_interpreter;
 	char build_id[2 * ELF_LONGEST_BUILD_ID + 1];
 };
@@ -51,7 +53,7 @@ void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file, elf_file_free)
 
 /* Whether it has been overwritten since it was opened, so that its bytes mean something else. */
-bool elf_file_has_changed(const struct elf_file *file);
+bool elf_file_has_changed(struct elf_file *file);
 
 /* These find only sections that have contents in this file. */
 bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section);

@@ -1,7 +1,6 @@
 #include "inspector/extent.h"
 
 #include "base/array.h"
-#include "base/file.h"
 
 /* Most names are shorter than this, and take one read. */
 #define TEXT_STEP 256
@@ -27,7 +26,7 @@ int extent_read(const struct extent *extent, uint64_t position, void *to, size_t
 	else if (extent->memory)
 		memcpy(to, extent->memory + extent->offset + position, size);
 	else if (size)
-		error = file_read_at(extent->fd, to, size, extent->offset + position);
+		error = file_view_read(extent->file, to, size, extent->offset + position);
 	if (error)
 		memset(to, 0, size);
 	return error;

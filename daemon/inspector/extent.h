@@ -3,17 +3,18 @@
 
 #include "base/buffer.h"
 #include "base/reader.h"
+#include "inspector/file_view.h"
 
 /* Owns nothing. A zeroed struct is empty. */
 struct extent {
-	const uint8_t *memory; /* when NULL, the bytes are in `fd` */
-	int fd;
+	const uint8_t *memory; /* when NULL, the bytes are in `file` */
+	const struct file_view *file;
 	uint64_t offset, size;
 };
 
 static inline struct extent extent_of_memory(const void *memory, size_t size)
 {
-	return (struct extent){ .memory = memory, .fd = -1, .size = size };
+	return (struct extent){ .memory = memory, .size = size };
 }
 
 /* Cut to what the whole holds. */

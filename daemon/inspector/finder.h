@@ -10,7 +10,7 @@ enum finder_place {
 
 struct finder {
 	/*
-	 * A descriptor that the caller owns, or a negative errno. The core hands over only regular
+	 * What file_view_open() takes, or a negative errno. The core hands over only regular
 	 * files that begin like ELF, PE or a portable PDB.
 	 */
 	int (*open)(void *context, enum finder_place place, const char *name);

@@ -233,7 +233,7 @@ int image_read(struct image *image, uint64_t address, void *to, size_t size)
 	return extent_read(&bytes, 0, to, size) ? -ENOENT : 0;
 }
 
-struct Elf *image_elf(struct image *image)
+const struct elf_file *image_file(const struct image *image)
 {
-	return image->file->elf;
+	return image->file;
 }

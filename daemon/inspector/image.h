@@ -13,6 +13,7 @@
 
 #define BUILD_ID_TEXT_SIZE 129
 
+struct elf_file;
 struct image;
 
 struct image_options {
@@ -60,10 +61,8 @@ void image_set_dwarf_budget(struct image *image, size_t bytes);
 int image_rows(struct image *image, uint64_t start, uint64_t end, struct image_rows *rows);
 /* Names the instruction that holds `offset`; a caller's offset is already inside its call. */
 void image_name(struct image *image, uint64_t offset, struct frame_names *names);
-/* For many names, one check serves that the file has not been overwritten. */
+/* Once the file has been overwritten its names would be wrong. One check serves many of them. */
 bool image_is_intact(const struct image *image);
-void image_name_in_bulk(struct image *image, bool intact, uint64_t offset,
-			struct frame_names *names);
 
 /* For the runtimes' readers. Each gives 0, or -ENOENT. */
 
@@ -86,5 +85,5 @@ int image_function_bounds(struct image *image, uint64_t address, uint64_t *start
 int image_offset_of(const struct image *image, uint64_t address, uint64_t *offset);
 int image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
 int image_read(struct image *image, uint64_t address, void *to, size_t size);
-/* libelf's handle (read, not mapped), for what the calls above do not cover. */
-struct Elf *image_elf(struct image *image);
+/* For what the calls above do not cover. */
+const struct elf_file *image_file(const struct image *image);

@@ -114,16 +114,9 @@ bool image_is_intact(const struct image *image)
 	return !elf_file_has_changed(image->file);
 }
 
-void image_name_in_bulk(struct image *image, bool intact, uint64_t offset,
-			struct frame_names *names)
+void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 {
 	frame_names_reset(names);
 	names->kind = FRAME_NATIVE;
-	if (intact)
-		name_code(image, offset, names);
-}
-
-void image_name(struct image *image, uint64_t offset, struct frame_names *names)
-{
-	image_name_in_bulk(image, image_is_intact(image), offset, names);
+	name_code(image, offset, names);
 }

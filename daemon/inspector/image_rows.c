@@ -54,7 +54,9 @@ static void collect(struct image *image, struct row_writer *writer)
 {
 	struct go_module *go = image_go_module(image);
 
-	known_code_overrides(image->file, &image->eh_frame, writer);
+	if (image->has_trampolines)
+		known_code_patterns(image->file, writer);
+	known_code_entry(image->file, &image->eh_frame, writer);
 	if (go)
 		fill_from_go(go, writer);
 	fill_from_cfi(&image->eh_frame, writer);

@@ -5,7 +5,6 @@
 #include "inspector/jit_map.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/log.h"
@@ -34,6 +33,7 @@ struct block {
 };
 
 struct jit_map {
+	struct file_view view;
 	struct extent file;
 	enum jit_map_format format;
 	uint64_t position;
@@ -46,15 +46,21 @@ struct jit_map {
 
 int jit_map_open(int fd, enum jit_map_format format, struct jit_map **out)
 {
-	struct jit_map *map = calloc(1, sizeof(*map));
+	autofree struct jit_map *map = calloc(1, sizeof(*map));
 
 	if (!map) {
 		close(fd);
 		return -ENOMEM;
 	}
-	map->file.fd = fd;
+
+	int error = file_view_open(&map->view, fd);
+
+	if (error)
+		return error;
+	file_view_settle(&map->view);
+	map->file.file = &map->view;
 	map->format = format;
-	*out = map;
+	*out = TAKE_PTR(map);
 	return 0;
 }
 
@@ -70,7 +76,7 @@ void jit_map_free(struct jit_map *map)
 		return;
 	forget_entries(map);
 	free(map->blocks);
-	close_fd(&map->file.fd);
+	file_view_close(&map->view);
 	free(map);
 }
 
@@ -245,7 +251,7 @@ void jit_map_refresh(struct jit_map *map)
 	struct stat status;
 	uint64_t limit;
 
-	if (fstat(map->file.fd, &status))
+	if (file_view_stat(&map->view, &status))
 		return;
 	map->file.size = (uint64_t)status.st_size;
 	take_fingerprint(map, fingerprint);

@@ -88,7 +88,7 @@ static bool can_be_started(const struct elf_file *file)
 	       soname_starts_with(file, "libc.");
 }
 
-static void add_entry(const struct elf_file *file, struct cfi_table *eh_frame,
+void known_code_entry(const struct elf_file *file, struct cfi_table *eh_frame,
 		      struct row_writer *writer)
 {
 	uint64_t entry = file->header.e_entry, start, end;
@@ -110,13 +110,10 @@ bool known_code_may_be_in(const struct elf_file *file)
 	return !elf_dynamic_value(file, DT_NEEDED) || soname_starts_with(file, "libc.so");
 }
 
-void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_frame,
-			  struct row_writer *writer)
+void known_code_patterns(const struct elf_file *file, struct row_writer *writer)
 {
-	if (known_code_may_be_in(file))
-		for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-			add_pattern(file, &patterns[i], writer);
-	add_entry(file, eh_frame, writer);
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		add_pattern(file, &patterns[i], writer);
 }
 
 /* musl itself, or a program that holds it: both start with the same few instructions. */

@@ -3,9 +3,10 @@
 
 #include "inspector/cfi_table.h"
 
-/* What overrides any CFI: entry points and signal trampolines. */
-void known_code_overrides(const struct elf_file *file, struct cfi_table *eh_frame,
-			  struct row_writer *writer);
+/* These two override any CFI. The patterns are only in files for which known_code_may_be_in(). */
+void known_code_patterns(const struct elf_file *file, struct row_writer *writer);
+void known_code_entry(const struct elf_file *file, struct cfi_table *eh_frame,
+		      struct row_writer *writer);
 /* What fills the gaps in it: the routines that the compiler's start files add to every file. */
 void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer);
 /* Whether code starts here that is returned to without having made a call. */

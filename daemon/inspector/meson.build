@@ -9,6 +9,7 @@ sources += files(
   'dwarf_sections.c',
   'elf_file.c',
   'extent.c',
+  'file_view.c',
   'frame_names.c',
   'go_module.c',
   'go_table.c',

@@ -1,7 +1,5 @@
-/* Reaches into a live process, always through the guard. `pid` may be any of its threads. */
+/* Reaches into a live process, through the guard. `pid` may be any of its threads. */
 #pragma once
-
-#include <sys/types.h>
 
 #include "process/guard.h"
 
@@ -12,17 +10,15 @@ int access_read_memory(struct guard *guard, pid_t pid, uint64_t address, size_t 
 		       struct buffer *bytes);
 /* Its root directory, as an O_PATH descriptor. */
 int access_open_root(pid_t pid);
+/* A file of /proc/PID, without the guard. */
+int access_open_proc(pid_t pid, const char *name, int flags);
 
 struct wanted_file {
 	int root_fd;
 	const char *path;
 	uint64_t subject;
-	/* If set, the file is refused unless this user or root owns it and it is no older. */
-	bool check_origin;
-	uid_t owner;
-	uint64_t not_before_ns; /* real time */
-	bool must_be_binary;    /* ELF, PE or a portable PDB */
+	struct file_conditions conditions;
 };
 
-/* A regular file inside a root, for reading; to be closed through the guard. */
-int access_open_file(struct guard *guard, const struct wanted_file *wanted);
+/* A regular file inside a root, in a parcel for the inspector. */
+int access_pack_file(struct guard *guard, const struct wanted_file *wanted);

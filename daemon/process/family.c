@@ -128,14 +128,28 @@ int pid_list_add_descendants(struct pid_list *list)
 	return 0;
 }
 
-uint64_t process_resident_bytes(pid_t pid)
+static uint64_t statm_bytes(pid_t pid, bool with_shared)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer text = {};
-	const char *second = pid > 0 && read_proc_file(pid, "statm", &text) == 0
-				     ? strchr(buffer_text(&text), ' ')
-				     : NULL;
+	char *rest = pid > 0 && read_proc_file(pid, "statm", &text) == 0
+			     ? strchr(buffer_text(&text), ' ')
+			     : NULL;
 
-	return second ? strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+	if (!rest)
+		return 0;
+	uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, NULL, 10);
+
+	return (resident - (with_shared ? 0 : MIN(shared, resident))) * sysconf(_SC_PAGESIZE);
+}
+
+uint64_t process_resident_bytes(pid_t pid)
+{
+	return statm_bytes(pid, true);
+}
+
+uint64_t process_private_bytes(pid_t pid)
+{
+	return statm_bytes(pid, false);
 }
 
 bool process_is_gone(pid_t pid)

@@ -30,5 +30,7 @@ int64_t process_read_status(pid_t pid, const char *field);
 pid_t process_of_thread(pid_t thread);
 /* 0 when it cannot be read. */
 uint64_t process_resident_bytes(pid_t pid);
+/* The part of that which no file backs. */
+uint64_t process_private_bytes(pid_t pid);
 /* Also takes a thread. */
 bool process_is_gone(pid_t pid);

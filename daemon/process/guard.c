@@ -1,196 +1,226 @@
 #include "process/guard.h"
 
-#include <pthread.h>
-#include <semaphore.h>
+#include <poll.h>
 #include <stdatomic.h>
-#include <string.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/message.h"
 #include "base/thread.h"
+#include "process/family.h"
+#include "process/worker.h"
 
-#define DEADLINE_NS (2 * SECOND_NS)
-#define HURRIED_DEADLINE_NS (300 * MILLISECOND_NS)
-/* For all calls together, since a server can be slow without ever being late. */
+/* In steps, so that time during which this whole process was stopped counts for little. */
+#define STEP_MS 250
+#define ASLEEP_STEPS 8
+/* Nothing is drained meanwhile, and one dead server can be behind many subjects. */
+#define WARY_ASLEEP_STEPS 2
+#define WARY_NS (10 * SECOND_NS)
+#define HURRIED_ASLEEP_STEPS 1
+#define MAX_STEPS 120
+/* For all errands together, since a server can be slow without ever being late. */
 #define HURRIED_TOTAL_NS (2 * SECOND_NS)
-#define MAX_STUCK_WORKERS 32
+/*
+ * A late opener waits on, which tells when its subject has recovered. That takes memory, so after
+ * the first few it is killed, and its subject is shunned for a fixed time.
+ */
+#define MAX_WAITING_OPENERS 8
+#define SHUNNED_NS (60 * SECOND_NS)
+#define MAX_BLOCKED_SUBJECTS 256
 
-enum worker_state {
-	WORKER_IDLE,
-	WORKER_BUSY,
-	WORKER_LEFT, /* it ends when its call returns */
-	WORKER_ENDED,
-};
-
-struct worker {
-	atomic_int references;
-	_Atomic enum worker_state state;
-	sem_t start, done;
-	struct guarded_call call;
-	struct buffer request, reply;
-	int result;
+struct blocked_subject {
+	uint64_t subject;
+	struct worker opener; /* it ends when it finds its socket closed */
+	uint64_t shunned_until_ns;
 };
 
 struct guard {
-	struct worker *worker;
-	struct worker *stuck[MAX_STUCK_WORKERS];
-	size_t stuck_count;
-	uint64_t timeouts;
+	struct worker opener;
+	struct blocked_subject blocked[MAX_BLOCKED_SUBJECTS];
+	size_t blocked_count;
+	uint64_t timeouts, wary_until_ns, former_cpu_ns;
 	_Atomic uint64_t hurried_since_ns;
 };
 
-static void worker_release(struct worker *worker)
+static int start_opener(struct guard *guard)
 {
-	if (atomic_fetch_sub(&worker->references, 1) > 1)
-		return;
-	buffer_clear(&worker->request);
-	buffer_clear(&worker->reply);
-	free(worker);
+	int r = worker_start(&(struct worker_options){ OPENER_COMMAND, SOCK_STREAM },
+			     &guard->opener);
+
+	if (r == 0)
+		thread_make_prompt(guard->opener.pid);
+	return r;
 }
 
-static bool change_state(struct worker *worker, enum worker_state from, enum worker_state to)
+static struct worker dismiss_opener(struct guard *guard)
 {
-	return atomic_compare_exchange_strong(&worker->state, &from, to);
+	guard->former_cpu_ns += worker_cpu_ns(guard->opener.pid);
+	close_fd(&guard->opener.socket);
+	return TAKE(guard->opener, NO_WORKER);
 }
 
-static void *work(void *context)
+static void end_opener(struct guard *guard)
 {
-	struct worker *worker = context;
+	struct worker opener = dismiss_opener(guard);
 
-	thread_make_prompt(0);
-
-	while (TEMP_FAILURE_RETRY(sem_wait(&worker->start)) == 0 && worker->call.function) {
-		worker->result = worker->call.function(worker->request.data, &worker->reply);
-		if (!change_state(worker, WORKER_BUSY, WORKER_IDLE)) {
-			if (worker->call.gives_fd)
-				close_fd(&worker->result);
-			break;
-		}
-		sem_post(&worker->done);
-	}
-	worker->state = WORKER_ENDED;
-	worker_release(worker);
-	return NULL;
-}
-
-static struct worker *worker_new(void)
-{
-	struct worker *worker = calloc(1, sizeof(*worker));
-	pthread_t thread;
-
-	if (!worker)
-		return NULL;
-	worker->references = 2;
-	sem_init(&worker->start, 0, 0);
-	sem_init(&worker->done, 0, 0);
-	if (thread_start(&thread, "hostprof-guard", work, worker) < 0) {
-		free(worker);
-		return NULL;
-	}
-	pthread_detach(thread);
-	return worker;
+	workers_await(&(pid_t){ worker_kill(&opener) }, 1);
 }
 
 int guard_new(struct guard **out)
 {
-	*out = calloc(1, sizeof(**out));
-	return *out ? 0 : -ENOMEM;
+	autofree struct guard *guard = calloc(1, sizeof(*guard));
+	int r = guard ? start_opener(guard) : -ENOMEM;
+
+	if (r == 0)
+		*out = TAKE_PTR(guard);
+	return r;
 }
 
 void guard_free(struct guard *guard)
 {
+	pid_t openers[MAX_BLOCKED_SUBJECTS + 1];
+	size_t count = 0;
+
 	if (!guard)
 		return;
-	if (guard->worker) {
-		guard->worker->call.function = NULL;
-		sem_post(&guard->worker->start);
-		worker_release(guard->worker);
-	}
-	for (size_t i = 0; i < guard->stuck_count; i++)
-		worker_release(guard->stuck[i]);
+	if (guard->opener.pid)
+		openers[count++] = worker_kill(&guard->opener);
+	for (size_t i = 0; i < guard->blocked_count; i++)
+		if (guard->blocked[i].opener.pid)
+			openers[count++] = worker_kill(&guard->blocked[i].opener);
+	workers_await(openers, count);
 	free(guard);
 }
 
-static bool is_stuck(struct guard *guard, uint64_t subject)
+static bool is_blocked(struct guard *guard, uint64_t subject)
 {
 	bool found = false;
 
-	for (size_t i = guard->stuck_count; i-- > 0;) {
-		if (guard->stuck[i]->state != WORKER_ENDED) {
-			found |= guard->stuck[i]->call.subject == subject;
-			continue;
+	for (size_t i = guard->blocked_count; i-- > 0;) {
+		struct blocked_subject *blocked = &guard->blocked[i];
+
+		if (blocked->opener.pid && worker_reap(blocked->opener.pid)) {
+			close_fd(&blocked->opener.lifeline);
+			blocked->opener = NO_WORKER;
 		}
-		worker_release(guard->stuck[i]);
-		guard->stuck[i] = guard->stuck[--guard->stuck_count];
+		if (blocked->opener.pid || monotonic_ns() < blocked->shunned_until_ns)
+			found |= blocked->subject == subject;
+		else
+			*blocked = guard->blocked[--guard->blocked_count];
 	}
-	return found || guard->stuck_count == MAX_STUCK_WORKERS;
+	return found || guard->blocked_count == MAX_BLOCKED_SUBJECTS;
 }
 
-/* In steps, so that time during which this whole process was stopped counts for little. */
-static bool finishes_in_time(struct guard *guard, struct worker *worker)
+static void leave_behind(struct guard *guard, uint64_t subject)
 {
-	for (uint64_t waited = 0;
-	     waited < (guard->hurried_since_ns ? HURRIED_DEADLINE_NS : DEADLINE_NS);
-	     waited += HURRIED_DEADLINE_NS) {
-		struct timespec step = timespec_of(monotonic_ns() + HURRIED_DEADLINE_NS);
+	struct blocked_subject added = { subject, dismiss_opener(guard) };
+	size_t waiting = 0;
 
-		if (TEMP_FAILURE_RETRY(sem_clockwait(&worker->done, CLOCK_MONOTONIC, &step)) == 0)
-			return true;
+	for (size_t i = 0; i < guard->blocked_count; i++)
+		waiting += guard->blocked[i].opener.pid != 0;
+	if (waiting >= MAX_WAITING_OPENERS) {
+		close_fd(&added.opener.lifeline);
+		added.shunned_until_ns = monotonic_ns() + SHUNNED_NS;
 	}
-	if (change_state(worker, WORKER_BUSY, WORKER_LEFT))
-		return false;
-	return TEMP_FAILURE_RETRY(sem_wait(&worker->done)) == 0;
+	guard->blocked[guard->blocked_count++] = added;
+	guard->timeouts++;
+	guard->wary_until_ns = monotonic_ns() + WARY_NS;
+	if (!guard->hurried_since_ns)
+		log_warning(
+			"a file system or a process does not answer, so some frames will have no "
+			"names; /proc/%d/stack shows what hostprof waits for",
+			added.opener.pid);
 }
 
-static int run(struct guard *guard, const struct guarded_call *call, struct buffer *reply)
-{
-	if (is_stuck(guard, call->subject))
-		return -ETIMEDOUT;
-	if (!guard->worker && !(guard->worker = worker_new()))
-		return -EAGAIN;
-
-	struct worker *worker = guard->worker;
-
-	buffer_truncate(&worker->request, 0);
-	buffer_add(&worker->request, call->request, call->request_size);
-	if (worker->request.failed)
-		return -ENOMEM;
-	worker->call = *call;
-	worker->state = WORKER_BUSY;
-	sem_post(&worker->start);
-	if (!finishes_in_time(guard, worker)) {
-		guard->stuck[guard->stuck_count++] = TAKE_PTR(guard->worker);
-		guard->timeouts++;
-		return -ETIMEDOUT;
-	}
-	if (reply) {
-		buffer_clear(reply);
-		*reply = TAKE(worker->reply, (struct buffer){});
-	}
-	buffer_clear(&worker->reply);
-	return worker->result;
-}
-
-int guard_run(struct guard *guard, const struct guarded_call *call, struct buffer *reply)
+static bool is_out_of_time(const struct guard *guard)
 {
 	uint64_t since = guard->hurried_since_ns;
 
-	if (since && monotonic_ns() - since > HURRIED_TOTAL_NS)
+	return since && monotonic_ns() - since > HURRIED_TOTAL_NS;
+}
+
+static int asleep_steps(const struct guard *guard)
+{
+	if (guard->hurried_since_ns)
+		return HURRIED_ASLEEP_STEPS;
+	return monotonic_ns() < guard->wary_until_ns ? WARY_ASLEEP_STEPS : ASLEEP_STEPS;
+}
+
+/* Waiting for a CPU does not make it late, so that a busy host does not condemn a file. */
+static bool answers_in_time(const struct guard *guard)
+{
+	struct pollfd answer = { guard->opener.socket, POLLIN };
+	struct process_stat stat;
+
+	for (int step = 0, asleep = 0; step < MAX_STEPS; step++) {
+		if (poll(&answer, 1, STEP_MS) > 0)
+			return true;
+		asleep += process_read_stat(guard->opener.pid, &stat) < 0 || stat.state != 'R';
+		if (asleep >= asleep_steps(guard) || is_out_of_time(guard))
+			break;
+	}
+	return poll(&answer, 1, 0) > 0;
+}
+
+static int receive(const struct guard *guard, void *to, size_t size, int *fd)
+{
+	for (size_t done = 0; done < size;) {
+		if (!answers_in_time(guard))
+			return -ETIMEDOUT;
+
+		ssize_t got = message_receive_part(guard->opener.socket, (char *)to + done,
+						   size - done, fd);
+
+		if (got <= 0)
+			return -ECHILD;
+		done += got;
+	}
+	return 0;
+}
+
+/* Gives 0 and the errand's own result, or why the opener has to go. */
+static int converse(struct guard *guard, const struct errand *errand, struct buffer *reply,
+		    int *result)
+{
+	struct message_header header = { .type = errand->kind, .size = errand->request_size };
+	autoclose int fd = -EMFILE; /* the kernel drops a descriptor that does not fit */
+	int r = message_send(guard->opener.socket, &header, errand->request, errand->fd) < 0
+			? -ECHILD
+			: receive(guard, &header, sizeof(header), &fd);
+
+	if (r < 0)
+		return r;
+	buffer_truncate(reply, 0);
+	if (header.size > LARGEST_ERRAND_REPLY ||
+	    (header.size && !buffer_extend(reply, header.size)))
+		return -ENOMEM;
+	r = receive(guard, reply->data, header.size, NULL);
+	if (r == 0)
+		*result = header.status == ERRAND_GAVE_FD ? TAKE_FD(fd) : header.status;
+	return r;
+}
+
+int guard_run(struct guard *guard, const struct errand *errand, struct buffer *reply)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer unwanted = {};
+	int r = -ECHILD, result = 0;
+
+	if (is_out_of_time(guard))
 		return -ECANCELED;
-	return run(guard, call, reply);
-}
-
-static int close_file(const void *request, struct buffer *reply)
-{
-	return close(*(const int *)request);
-}
-
-void guard_close(struct guard *guard, int fd)
-{
-	/* A subject of its own, so that it is always tried. */
-	struct guarded_call call = { close_file, &fd, sizeof(fd), false,
-				     UINT64_MAX - guard->timeouts };
-
-	run(guard, &call, NULL);
+	if (is_blocked(guard, errand->subject))
+		return -ETIMEDOUT;
+	/* It may have been killed while it was idle. */
+	for (int attempt = 0; attempt < 2 && r == -ECHILD; attempt++) {
+		if (!guard->opener.pid && start_opener(guard) < 0)
+			return -EAGAIN;
+		r = converse(guard, errand, reply ?: &unwanted, &result);
+		if (r == -ETIMEDOUT)
+			leave_behind(guard, errand->subject);
+		else if (r < 0)
+			end_opener(guard);
+	}
+	return r == -ECHILD ? -EAGAIN : r ?: result;
 }
 
 void guard_hurry(struct guard *guard)
@@ -203,4 +233,18 @@ void guard_hurry(struct guard *guard)
 uint64_t guard_timeouts(const struct guard *guard)
 {
 	return guard->timeouts;
+}
+
+uint64_t guard_cpu_ns(const struct guard *guard)
+{
+	return guard->former_cpu_ns + worker_cpu_ns(guard->opener.pid);
+}
+
+uint64_t guard_private_bytes(const struct guard *guard)
+{
+	uint64_t total = process_private_bytes(guard->opener.pid);
+
+	for (size_t i = 0; i < guard->blocked_count; i++)
+		total += process_private_bytes(guard->blocked[i].opener.pid);
+	return total;
 }

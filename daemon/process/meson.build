@@ -3,4 +3,5 @@ sources += files(
   'family.c',
   'guard.c',
   'maps.c',
+  'worker.c',
 )

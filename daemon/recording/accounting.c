@@ -78,10 +78,16 @@ static void list_runtimes(const struct profiler *profiler, struct profiler_stats
 				stats->runtimes[stats->runtime_count++] = status;
 }
 
+uint64_t accounting_helpers_cpu_ns(const struct profiler *profiler)
+{
+	return client_cpu_ns(profiler->client) + guard_cpu_ns(profiler->guard);
+}
+
 struct memory_use accounting_memory(const struct profiler *profiler)
 {
 	struct memory_use use = { process_resident_bytes(getpid()),
-				  client_resident_bytes(profiler->client),
+				  client_resident_bytes(profiler->client) +
+					  guard_private_bytes(profiler->guard),
 				  kernel_tables_memory(profiler->tables) };
 	/* Maps that the core sees through mmap are the kernel's memory, and are counted there. */
 	uint64_t mapped = kernel_tables_resident(profiler->tables);
@@ -109,7 +115,8 @@ static void measure_usage(const struct profiler *profiler, struct profiler_stats
 
 	stats->resident_bytes = memory.core + memory.helpers;
 	stats->kernel_bytes = memory.kernel;
-	stats->user_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + client_cpu_ns(profiler->client);
+	stats->user_cpu_ns =
+		clock_ns(CLOCK_PROCESS_CPUTIME_ID) + accounting_helpers_cpu_ns(profiler);
 	stats->sampler_cpu_ns = profiler->ended_sampler_ns;
 	for (size_t i = 0; i < profiler->recording_count; i++) {
 		const struct recording *recording = profiler->recordings[i];

@@ -119,6 +119,7 @@ struct memory_use {
 };
 
 struct memory_use accounting_memory(const struct profiler *profiler);
+uint64_t accounting_helpers_cpu_ns(const struct profiler *profiler);
 uint64_t accounting_lost(struct recording *recording);
 void accounting_publish(struct profiler *profiler, bool with_usage);
 uint64_t accounting_sampler_ns(const struct recording *recording);

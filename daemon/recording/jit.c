@@ -11,25 +11,25 @@
 #include "process/family.h"
 #include "symbols/answer.h"
 
-static int open_perf_map(struct processes *processes, const struct process *process)
+static int pack_perf_map(struct processes *processes, const struct process *process)
 {
 	char path[64];
 	/* A restarted container often has the same PID, and may have kept its predecessor's file.
 	 */
-	struct wanted_file wanted = { process->root_fd,
-				      path,
-				      SUBJECT_PROCESS(process->key.pid),
-				      .check_origin = true,
-				      .owner = process->uid,
-				      .not_before_ns = realtime_ns() - (clock_ns(CLOCK_BOOTTIME) -
-									process->key.start_ns) };
+	uint64_t started_ns = realtime_ns() - (clock_ns(CLOCK_BOOTTIME) - process->key.start_ns);
+	struct wanted_file wanted = {
+		process->root_fd,
+		path,
+		SUBJECT_PROCESS(process->key.pid),
+		{ .check_origin = true, .owner = process->uid, .not_before_ns = started_ns }
+	};
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->inner_pid);
-	return access_open_file(processes->guard, &wanted);
+	return access_pack_file(processes->guard, &wanted);
 }
 
 /* A JIT maps its dump as code, for the very purpose of being found. */
-static int open_jit_dump(struct processes *processes, const struct process *process)
+static int pack_jit_dump(struct processes *processes, const struct process *process)
 {
 	char name[64], path[80];
 
@@ -45,14 +45,15 @@ static int open_jit_dump(struct processes *processes, const struct process *proc
 				       &mapping, &file) == 0) {
 			autoclose int path_fd = file.path_fd;
 
-			return opening_for_reading(processes->guard, path_fd, file.key.device);
+			return opening_pack(processes->guard, path_fd, file.key.device);
 		}
 		snprintf(path, sizeof(path), "/tmp/%s", name);
-		return access_open_file(processes->guard,
-					&(struct wanted_file){ process->root_fd, path,
-							       SUBJECT_PROCESS(process->key.pid),
-							       .check_origin = true,
-							       .owner = process->uid });
+		return access_pack_file(
+			processes->guard,
+			&(struct wanted_file){ process->root_fd,
+					       path,
+					       SUBJECT_PROCESS(process->key.pid),
+					       { .check_origin = true, .owner = process->uid } });
 	}
 	return -ENOENT;
 }
@@ -71,15 +72,15 @@ static bool jit_open(struct processes *processes, struct process *process, uint3
 	if (process->jit_failed ||
 	    process->jit_generations[format] == client_generation(processes->client))
 		return !process->jit_failed;
-	question.fd = format == JIT_DUMP ? open_jit_dump(processes, process)
-					 : open_perf_map(processes, process);
+	question.fd = format == JIT_DUMP ? pack_jit_dump(processes, process)
+					 : pack_perf_map(processes, process);
 	if (question.fd < 0)
 		return false;
 	process->known_to_inspector = true;
 
 	int r = client_ask(processes->client, &question, &answer);
 
-	guard_close(processes->guard, question.fd);
+	close_fd(&question.fd);
 	if (r == 0)
 		process->jit_generations[format] = client_generation(processes->client);
 	return r == 0;

@@ -58,7 +58,7 @@ static uint64_t sampling_cpu_ns(const struct profiler *profiler)
 {
 	clockid_t drain_clock;
 
-	return client_cpu_ns(profiler->client) + profiler->published.sampler_cpu_ns +
+	return accounting_helpers_cpu_ns(profiler) + profiler->published.sampler_cpu_ns +
 	       (pthread_getcpuclockid(profiler->thread, &drain_clock) == 0 ? clock_ns(drain_clock)
 									   : 0);
 }

@@ -56,8 +56,10 @@ static int start_parts(struct profiler *profiler, const struct profiler_options 
 		return r;
 	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	profiler->quit_fd = eventfd(0, EFD_CLOEXEC);
-	if (profiler->epoll_fd < 0 || profiler->quit_fd < 0 || guard_new(&profiler->guard) < 0)
+	if (profiler->epoll_fd < 0 || profiler->quit_fd < 0)
 		return problem_set(problem, -errno, "cannot start the profiler: %m");
+	if ((r = guard_new(&profiler->guard)) < 0)
+		return problem_set(problem, r, "cannot start the process that opens files: %m");
 
 	struct client_options client = {
 		.limits = limits_of_inspector(profiler),

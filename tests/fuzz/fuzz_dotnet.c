@@ -52,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	answers = reader_of(data, size);
 	uint8_t choices = reader_u8(&answers);
 
-	clr = (struct clr){ &memory, &finder, .version = 8 + choices % 4, .pdb.fd = -1 };
+	clr = (struct clr){ &memory, &finder, .version = 8 + choices % 4,
+			    .pdb.view = FILE_VIEW_CLOSED };
 	if (choices & CHOICE_FILES) {
 		assembly = reader_slice(&answers, reader_u16(&answers));
 		pdb = reader_slice(&answers, reader_u16(&answers));

@@ -12,7 +12,8 @@ import struct
 import sys
 from pathlib import Path
 
-LOOKUP, GETATTR, OPEN, READ, RELEASE, FLUSH, INIT = 1, 3, 14, 15, 18, 25, 26
+LOOKUP, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH, INIT = 1, 3, 14, 15, 17, 18, 25, 26
+ASYNC_READ = 1  # as libfuse and go-fuse have it
 UNANSWERED = {2, 36, 42}  # FORGET, INTERRUPT, BATCH_FORGET
 ROOT_NODE, FILE_NODE = 1, 2
 HEADER_BYTES = 40
@@ -26,8 +27,12 @@ def attributes(node, size):
 def answer(operation, node, body, content):
     """Nothing may be cached, so that each look at the file comes here."""
     if operation == INIT:
-        return struct.pack("4I2HI", 7, 22, 0, 0, 0, 0, 4096)
-    if operation == LOOKUP and body == b"program\0":
+        return struct.pack("4I2HI", 7, 22, 1 << 17, ASYNC_READ, 0, 0, 4096)
+    if operation == STATFS:
+        return struct.pack("5Q10I", *[0] * 5, 4096, 255, 4096, *[0] * 7)
+    if operation == LOOKUP and body != b"program\0":
+        return bytes(128)  # there is no such file
+    if operation == LOOKUP:
         return struct.pack("4Q2I", FILE_NODE, 0, 0, 0, 0, 0) + attributes(FILE_NODE, len(content))
     if operation == GETATTR:
         return bytes(16) + attributes(node, len(content))

@@ -6,8 +6,6 @@ lasts, one daemon is killed and the other is asked to stop.
 
 import contextlib
 import json
-import re
-import signal
 import subprocess
 import time
 from pathlib import Path
@@ -28,27 +26,32 @@ def cpu_seconds(pid):
 
 
 def is_alive(pid):
-    """A killed one counts as gone: the kernel holds it while a FUSE server has its request."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        status = Path(f"/proc/{pid}/status").read_text()
-        pending = int(re.search(r"ShdPnd:\s*(\w+)", status)[1], 16)
-        return "\nState:\tZ" not in status and not pending & (1 << (signal.SIGKILL - 1))
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
     return False
 
 
-def children_of(pid):
+def let_run(process, seconds):
+    goal = cpu_seconds(process.pid) + seconds
+    wait_for(lambda: cpu_seconds(process.pid) > goal, "it to run")
+
+
+def children_of(pid, name=None):
     found = []
     for task in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            found += (task / "children").read_text().split()
+            for child in (task / "children").read_text().split():
+                if name in (None, Path(f"/proc/{child}/comm").read_text().strip()):
+                    found.append(int(child))
     return found
 
 
 @contextlib.contextmanager
-def leaving_nothing(watcher):
-    """The block ends the daemon; its children and BPF objects must go with it."""
-    children, objects = children_of(watcher.process.pid), bpf.objects(watcher.process.pid)
-    assert len(objects) > 2
+def leaving_nothing(watcher, held=()):
+    """The block ends the daemon. Its BPF objects must go with it, and all children not `held`."""
+    children = set(children_of(watcher.process.pid)) - set(held)
+    objects = bpf.objects(watcher.process.pid)
+    assert children and len(objects) > 2
     yield
     wait_for(lambda: not any(map(is_alive, children)), "its children to end", seconds=30)
     wait_for(lambda: not any(bpf.exists(*o) for o in objects), "BPF objects to go", seconds=30)
@@ -78,31 +81,28 @@ class Ordeal:
         if not self.bystander:
             self.bystander = self.run(build("chain.c", name="bystander"), BYSTANDER_SECONDS)
 
-    def end(self, release=None):
-        """Gives all that was stored. `release` ends a fault under which no process can exit."""
-        stats = self.daemon.directory / "stats.json"
-        with leaving_nothing(self.doomed), leaving_nothing(self.daemon):
+    def end(self, held=()):
+        """Gives all that was stored. `held` are children that the kernel does not let go."""
+        with leaving_nothing(self.doomed, held), leaving_nothing(self.daemon, held):
             start = time.monotonic()
             self.doomed.process.kill()
             self.daemon.process.terminate()
-            if release:
-                wait_for(lambda: stats.exists() and stats.stat().st_size, "its last status")
-                release()
-            assert self.daemon.process.wait(120) == 0, self.daemon.log
+            assert self.daemon.process.wait(30) == 0, self.daemon.log
+            self.doomed.process.wait(30)
             assert time.monotonic() - start < SHUTDOWN_SECONDS
-        self.status = json.loads(stats.read_text())
+        self.status = json.loads((self.daemon.directory / "stats.json").read_text())
         samples, folded = self.status["samples"], self.daemon.report()
         assert samples["taken"] == samples["stored"] + sum(samples["lost"].values())
         assert folded.total == samples["stored"]
         assert_profiled(folded, "bystander", BYSTANDER_SECONDS)
         return folded
 
-    def finish(self, release=None):
+    def finish(self, held=()):
         """For a fault that gives no excuse to lose anybody else's samples."""
         self.run_bystander()
         wait_for(lambda: cpu_seconds(self.resident.pid) > BYSTANDER_SECONDS, "the resident")
         seconds = cpu_seconds(self.resident.pid)
-        folded = self.end(release)
+        folded = self.end(held)
         assert_profiled(folded, "resident", seconds)
         assert folded.of("resident").whole.share("main") > 0.95
         return folded

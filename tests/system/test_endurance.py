@@ -1,7 +1,7 @@
 """Whatever one workload does, the others stay profiled, the sums add up and the stop is prompt.
 
 `finish()` and `end()` assert all that, and that nothing outlives a kill. The clock's step is in
-test_guest_host.py.
+test_guest_host.py, and stalled mounts are in test_file_servers.py.
 """
 
 import contextlib
@@ -16,8 +16,7 @@ import pytest
 
 from support import bpf
 from support.daemon import daemon
-from support.ordeal import FREQUENCY, children_of, cpu_seconds, leaving_nothing, ordeal
-from support.paths import ROOT
+from support.ordeal import FREQUENCY, children_of, leaving_nothing, let_run, ordeal
 from support.program import running, wait_for
 from support.tools import build
 
@@ -31,62 +30,12 @@ def scene():
         yield started
 
 
-def let_run(process, seconds):
-    goal = cpu_seconds(process.pid) + seconds
-    wait_for(lambda: cpu_seconds(process.pid) > goal, "it to run")
-
-
 def copies(program, directory, count):
     return [shutil.copy(program, directory / f"copy{number}") for number in range(count)]
 
 
 def named_share(folded, process):
     return folded.of(process).whole.through("main").total / folded.of(process).total
-
-
-@contextlib.contextmanager
-def on_a_stalled_mount(scene, directory, fault):
-    """Brings a running program into the scene, once the server of its file has failed."""
-    # The padding stays out of the page cache until somebody reads the file's end.
-    program = build("chain.c", "-Wl,-z,max-page-size=0x200000")
-    server_command = [sys.executable, ROOT / "tests/support/fuse.py", program, directory, fault]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with running(*PRIVATE_MOUNTS, *server_command, **pipes) as server:
-        assert server.stdout.readline() == b"mounted\n"
-        with running("nsenter", "-m", "-t", server.pid, directory / "program", 600) as victim:
-            let_run(victim, 0.05)
-            if fault == "stopped":
-                server.send_signal(signal.SIGSTOP)
-            else:
-                server.stdin.close()
-            (scene.directory / "cgroup.procs").write_text(str(victim.pid))
-            try:
-                let_run(victim, 0.1)
-                yield server
-            finally:
-                server.kill()
-
-
-def profile_a_newcomer(scene):
-    scene.daemon.wait_for_batches()
-    scene.run_bystander()
-    scene.daemon.wait_for_batches()
-
-
-@pytest.mark.parametrize("fault", ["stopped", "no reads"])
-def test_a_stalled_file_system(scene, tmp_path, fault):
-    with on_a_stalled_mount(scene, tmp_path, fault):
-        profile_a_newcomer(scene)
-        # The daemons have given up on the first by now; the end finds them waiting for this one.
-        with on_a_stalled_mount(scene, tmp_path, fault):
-            assert scene.finish().of("program").total
-
-
-def test_a_file_server_that_keeps_an_open_delays_only_the_exit(scene, tmp_path):
-    """No signal ends a thread whose request the server has taken, so its process has to wait."""
-    with on_a_stalled_mount(scene, tmp_path, "no answers") as server:
-        profile_a_newcomer(scene)
-        assert scene.finish(release=server.kill).of("program").total
 
 
 def test_a_fifo_in_place_of_a_perf_map(scene):
@@ -155,8 +104,8 @@ def test_rows_that_churn_has_evicted_come_back(tmp_path):
 
 @contextlib.contextmanager
 def stopped(watcher):
-    """With its inspector, as by a debugger or a frozen container."""
-    processes = [watcher.process.pid, *map(int, children_of(watcher.process.pid))]
+    """With its children, as by a debugger or a frozen container."""
+    processes = [watcher.process.pid, *children_of(watcher.process.pid)]
     for pid in processes:
         os.kill(pid, signal.SIGSTOP)
     yield
@@ -234,7 +183,6 @@ def test_no_probe_outlives_a_kill(events):
         with daemon("-p", target.pid, "-e", events) as watcher:
             wait_for(lambda: "libc.so.6" in probed_files(target.pid), "the probes")
             watcher.wait_for_batches()
-            assert children_of(watcher.process.pid)
             with leaving_nothing(watcher):
                 os.kill(watcher.process.pid, signal.SIGKILL)
             wait_for(lambda: not probed_files(target.pid), "the probes to go", seconds=30)

@@ -68,3 +68,15 @@ def test_the_oldest_kernel_and_arm64(kernel):
     folded = guest.run(kernel, script, files=files, steady=True).folded("out.folded")
     for _, chain in cases:
         check_chain(folded, chain, 0.3, 299)
+
+
+def test_a_commands_descendants_are_read_under_yama_without_cap_sys_ptrace():
+    """As in a container that was given only CAP_SYS_ADMIN, on Ubuntu."""
+    command, chain = CASES["python"]
+    script = f"""
+        echo 1 >/proc/sys/kernel/yama/ptrace_scope
+        setpriv --bounding-set=-sys_ptrace hostprof record -F 299 -o out.folded -- \\
+            sh -ec 'chroot /system {command} chain=0.3; true'"""
+    files = {"/system": system(*GUESTS["5.10"])}
+    folded = guest.run("5.10", f"set -e{script}", files=files, steady=True).folded("out.folded")
+    check_chain(folded, chain, 0.3, 299)

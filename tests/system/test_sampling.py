@@ -13,6 +13,7 @@ from support.cgroups import cgroup, inside
 from support.daemon import daemon, launcher
 from support.paths import CACHE, HOSTPROF, WORKLOADS
 from support.pprof import Pprof
+from support.ordeal import children_of
 from support.program import CONTAINER, NAMESPACES, hostprof, record, running, wait_for
 from support.tools import build
 
@@ -166,18 +167,10 @@ def test_a_cgroup_takes_all_below_it_and_nobody_else():
     assert folded.of("launcher").total == 0
 
 
-def inspector_of(pid):
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            if Path(f"/proc/{child}/comm").read_text() == "hostprof-read\n":
-                return int(child)
-    return None
-
-
 def test_the_inspector_is_confined_and_its_death_costs_nothing():
     with launcher() as shell, daemon("-p", shell.pid, "-F", HERTZ) as watching:
         shell.run(build("chain.c"), 0.2)
-        inspector = wait_for(lambda: inspector_of(watching.process.pid), "the inspector")
+        [inspector] = children_of(watching.process.pid, "hostprof-read")
         status = Path(f"/proc/{inspector}/status").read_text()
         os.kill(inspector, signal.SIGKILL)
         shell.run(build("launcher.c"), 0.3)
@@ -188,6 +181,17 @@ def test_the_inspector_is_confined_and_its_death_costs_nothing():
     assert folded.of("chain").share(*CHAIN) > 0.9
     assert folded.of("launcher").whole.share("main", "before_exec") > 0.9
     assert_accounted(stats)
+
+
+def test_the_death_of_the_opener_costs_nothing():
+    with launcher() as shell, daemon("-p", shell.pid, "-F", HERTZ) as watching:
+        [opener] = children_of(watching.process.pid, "hostprof-open")
+        os.kill(opener, signal.SIGKILL)
+        shell.run(build("chain.c"), 0.3)
+        [successor] = children_of(watching.process.pid, "hostprof-open")
+        assert_accounted(watching.stop())
+        assert watching.report().of("chain").whole.share(*CHAIN) > 0.9
+    assert successor != opener
 
 
 def test_a_corrupt_file_costs_only_its_own_names(tmp_path):

@@ -9,6 +9,7 @@ foreach name : [
   'delivery',
   'doctor',
   'export',
+  'file_view',
   'format',
   'image',
   'interpreters',

@@ -125,7 +125,9 @@ static void compare_library(const char *library)
 {
 	AUTO(image_free) struct image *image = image_of(library);
 	struct image_rows rows = all_rows(image);
-	Dwarf_CFI *cfi = dwarf_getcfi_elf(image_elf(image));
+	autoclose int fd = open(path_of(library), O_RDONLY | O_CLOEXEC);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
 	size_t compared = 0;
 
 	for (size_t i = 0; i + 1 < rows.count; i++) {
@@ -140,6 +142,7 @@ static void compare_library(const char *library)
 	}
 	assert_true(compared > rows.count * 3 / 4);
 	dwarf_cfi_end(cfi);
+	elf_end(elf);
 	free(rows.items);
 }
 

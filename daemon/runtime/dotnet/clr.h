@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "inspector/extent.h"
 #include "runtime/dotnet/assembly.h"
 #include "runtime/dotnet_layout.h"
 #include "runtime/runtime.h"
@@ -17,7 +18,8 @@ struct clr {
 	struct hashmap modules; /* by the address of the runtime's Module */
 	/* The PDB that was last used. Only one is held open. */
 	struct {
-		int fd;
+		struct file_view view;
+		struct extent bytes; /* empty when none is open */
 		uint8_t guid[PDB_GUID_SIZE];
 		struct memory memory;
 		struct metadata metadata;

@@ -49,7 +49,9 @@ static int attach(const struct runtime_target *target, void **instance, struct p
 
 	if (!clr)
 		return problem_set(problem, -ENOMEM, "%m");
-	*clr = (struct clr){ .memory = target->memory, .finder = target->finder, .pdb.fd = -1 };
+	*clr = (struct clr){ .memory = target->memory,
+			     .finder = target->finder,
+			     .pdb.view = FILE_VIEW_CLOSED };
 	int r = read_version(target->image, clr, problem);
 
 	if (r < 0)

@@ -31,10 +31,16 @@ struct method {
 	uint32_t row;
 };
 
+static void close_pdb(struct clr *clr)
+{
+	file_view_close(&clr->pdb.view);
+	clr->pdb.bytes.size = 0;
+}
+
 void clr_forget(struct clr *clr)
 {
 	hashmap_clear(&clr->modules, free);
-	close_fd(&clr->pdb.fd);
+	close_pdb(clr);
 }
 
 /*
@@ -157,12 +163,26 @@ static void add_pdb_path(const struct clr *clr, uint64_t module, struct buffer *
 
 static int read_pdb(void *context, uint64_t address, void *to, size_t size)
 {
-	ssize_t done = pread(*(int *)context, to, size, (off_t)address);
-
 	/* Text is read in steps, which may run past the end of the file. */
-	if (done > 0)
-		memset((char *)to + done, 0, size - done);
-	return done > 0 || !size ? 0 : -EIO;
+	struct extent part = extent_slice(context, address, size);
+
+	memset(to, 0, size);
+	return part.size || !size ? extent_read(&part, 0, to, part.size) : -EIO;
+}
+
+static int view_pdb(struct clr *clr, const char *path)
+{
+	int fd = path[0] == '/' ? clr->finder->open(clr->finder->context, FIND_IN_TARGET, path)
+				: -ENOENT;
+	struct stat status;
+
+	if (fd < 0 || file_view_open(&clr->pdb.view, fd) < 0)
+		return -ENOENT;
+	file_view_settle(&clr->pdb.view);
+	if (file_view_stat(&clr->pdb.view, &status) < 0)
+		return -ENOENT;
+	clr->pdb.bytes = (struct extent){ .file = &clr->pdb.view, .size = status.st_size };
+	return 0;
 }
 
 static bool open_pdb(struct clr *clr, struct module *module)
@@ -172,18 +192,16 @@ static bool open_pdb(struct clr *clr, struct module *module)
 
 	if (module->lacks_pdb)
 		return false;
-	clr->pdb.memory = (struct memory){ read_pdb, &clr->pdb.fd, MEMORY_READ_BUDGET };
-	if (clr->pdb.fd >= 0 && memcmp(clr->pdb.guid, guid, PDB_GUID_SIZE) == 0)
+	clr->pdb.memory = (struct memory){ read_pdb, &clr->pdb.bytes, MEMORY_READ_BUDGET };
+	if (clr->pdb.bytes.size && memcmp(clr->pdb.guid, guid, PDB_GUID_SIZE) == 0)
 		return true;
-	close_fd(&clr->pdb.fd);
+	close_pdb(clr);
 	add_pdb_path(clr, module->address, &path);
-	if (buffer_text(&path)[0] == '/')
-		clr->pdb.fd =
-			clr->finder->open(clr->finder->context, FIND_IN_TARGET, buffer_text(&path));
-	if (clr->pdb.fd >= 0 && pdb_open(&clr->pdb.metadata, &clr->pdb.memory, guid) < 0)
-		close_fd(&clr->pdb.fd);
+	module->lacks_pdb = view_pdb(clr, buffer_text(&path)) < 0 ||
+			    pdb_open(&clr->pdb.metadata, &clr->pdb.memory, guid) < 0;
+	if (module->lacks_pdb)
+		close_pdb(clr);
 	memcpy(clr->pdb.guid, guid, PDB_GUID_SIZE);
-	module->lacks_pdb = clr->pdb.fd < 0;
 	return !module->lacks_pdb;
 }
 

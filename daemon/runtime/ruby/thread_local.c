@@ -1,8 +1,9 @@
 #include "runtime/ruby/thread_local.h"
 
-#include <gelf.h>
 #include <string.h>
 #include <sys/param.h>
+
+#include "inspector/elf_file.h"
 
 /* Further than this from the thread pointer, a descriptor's argument is a pointer instead. */
 #define FARTHEST_OFFSET (1L << 22)
@@ -16,14 +17,6 @@
 #define RELOCATION_OFFSET R_AARCH64_TLS_TPREL
 #define RELOCATION_DESCRIPTOR R_AARCH64_TLSDESC
 #endif
-
-static bool find_segment(Elf *elf, uint32_t type, GElf_Phdr *segment)
-{
-	for (int i = 0; gelf_getphdr(elf, i, segment); i++)
-		if (segment->p_type == type)
-			return true;
-	return false;
-}
 
 /* The program's own variables lie next to the thread pointer, as the ABI has it. */
 static int64_t program_offset(const GElf_Phdr *segment)
@@ -66,21 +59,27 @@ static int follow(const struct runtime_target *target, const GElf_Rela *relocati
 	return 0;
 }
 
-static int search_relocations(const struct runtime_target *target, Elf_Data *relocations,
-			      Elf_Data *symbols, struct thread_local_block *block)
+static int search_relocations(const struct runtime_target *target, int64_t address_tag,
+			      int64_t size_tag, struct thread_local_block *block)
 {
+	const struct elf_file *file = image_file(target->image);
+	struct extent relocations = elf_dynamic_table(file, address_tag, size_tag);
+	struct extent symbols = elf_bytes_at(file, elf_dynamic_value(file, DT_SYMTAB));
 	GElf_Rela relocation;
+	struct stream stream;
 
-	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		uint64_t type = GELF_R_TYPE(relocation.r_info);
-		int index = (int)GELF_R_SYM(relocation.r_info);
+	stream_start(&stream, &relocations);
+	for (size_t i = 0; stream_item(&stream, i, &relocation, sizeof(relocation)); i++) {
+		uint64_t type = GELF_R_TYPE(relocation.r_info),
+			 index = GELF_R_SYM(relocation.r_info);
 		GElf_Sym symbol = {};
 
 		if (type != RELOCATION_MODULE && type != RELOCATION_OFFSET &&
 		    type != RELOCATION_DESCRIPTOR)
 			continue;
-		if (!index ||
-		    (gelf_getsym(symbols, index, &symbol) && symbol.st_shndx != SHN_UNDEF))
+		if (index)
+			extent_read(&symbols, index * sizeof(symbol), &symbol, sizeof(symbol));
+		if (!index || symbol.st_shndx != SHN_UNDEF)
 			return follow(target, &relocation, symbol.st_value + relocation.r_addend,
 				      block);
 	}
@@ -90,25 +89,18 @@ static int search_relocations(const struct runtime_target *target, Elf_Data *rel
 int thread_local_locate(const struct runtime_target *target, struct thread_local_block *block,
 			uint64_t *size)
 {
-	Elf *elf = image_elf(target->image);
-	GElf_Phdr segment, interpreter;
-	GElf_Ehdr header;
-	int r = -ENOENT;
+	const struct elf_file *file = image_file(target->image);
 
-	if (!gelf_getehdr(elf, &header) || !find_segment(elf, PT_TLS, &segment))
+	if (file->thread_locals.p_type != PT_TLS)
 		return -ENOENT;
-	*size = segment.p_memsz;
-	if (header.e_type == ET_EXEC || find_segment(elf, PT_INTERP, &interpreter)) {
-		*block = (struct thread_local_block){ .offset = program_offset(&segment) };
+	*size = file->thread_locals.p_memsz;
+	if (file->header.e_type == ET_EXEC || file->has_interpreter) {
+		*block = (struct thread_local_block){ .offset = program_offset(
+							      &file->thread_locals) };
 		return 0;
 	}
-	for (Elf_Scn *section = NULL; r == -ENOENT && (section = elf_nextscn(elf, section));) {
-		GElf_Shdr table;
 
-		if (gelf_getshdr(section, &table) && table.sh_type == SHT_RELA)
-			r = search_relocations(target, elf_getdata(section, NULL),
-					       elf_getdata(elf_getscn(elf, table.sh_link), NULL),
-					       block);
-	}
-	return r;
+	int r = search_relocations(target, DT_RELA, DT_RELASZ, block);
+
+	return r == -ENOENT ? search_relocations(target, DT_JMPREL, DT_PLTRELSZ, block) : r;
 }

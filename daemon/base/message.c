@@ -1,7 +1,9 @@
-#include "helper/protocol.h"
+#include "base/message.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/array.h"
 
@@ -44,7 +46,6 @@ ssize_t message_receive_part(int socket, void *to, size_t size, int *fd)
 {
 	struct iovec part = { to, size };
 	union one_descriptor control = {};
-	/* Without room for them, descriptors are dropped: the core accepts none. */
 	struct msghdr message = { .msg_iov = &part,
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
@@ -57,4 +58,16 @@ ssize_t message_receive_part(int socket, void *to, size_t size, int *fd)
 	    control.header.cmsg_len >= CMSG_LEN(sizeof(*fd)))
 		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
 	return got;
+}
+
+int message_receive_all(int socket, void *to, size_t size, int *fd)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = message_receive_part(socket, (char *)to + done, size - done, fd);
+
+		if (got <= 0)
+			return -EPIPE;
+		done += got;
+	}
+	return 0;
 }
