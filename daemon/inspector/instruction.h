@@ -1,6 +1,7 @@
 /* The length of an instruction, and what it does to the stack and to the flow of control. */
 #pragma once
 
+#include "arch.h"
 #include "base/reader.h"
 
 enum flow {
@@ -26,5 +27,12 @@ struct instruction {
 	struct transfer fp, lr;
 };
 
-/* Reads at least one byte, or fails the reader. */
-struct instruction instruction_decode(struct reader *code);
+/* Each reads at least one byte, or fails the reader. Both are always built, to be fuzzed. */
+struct instruction instruction_decode_x86(struct reader *code);
+struct instruction instruction_decode_arm64(struct reader *code);
+
+#ifdef ARCH_X86
+#define instruction_decode instruction_decode_x86
+#else
+#define instruction_decode instruction_decode_arm64
+#endif

@@ -1,7 +1,5 @@
-#include "arch.h"
 #include "inspector/instruction.h"
 
-#ifdef ARCH_ARM64
 #define NUMBER_OF_FP 29
 #define NUMBER_OF_LR 30
 #define NUMBER_OF_SP 31
@@ -94,7 +92,7 @@ static struct instruction effect_on_stack(uint32_t word)
 	return (struct instruction){};
 }
 
-struct instruction instruction_decode(struct reader *code)
+struct instruction instruction_decode_arm64(struct reader *code)
 {
 	uint32_t word = reader_u32(code);
 
@@ -112,4 +110,3 @@ struct instruction instruction_decode(struct reader *code)
 		return stop;
 	return effect_on_stack(word);
 }
-#endif

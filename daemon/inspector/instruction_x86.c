@@ -1,7 +1,5 @@
-#include "arch.h"
 #include "inspector/instruction.h"
 
-#ifdef ARCH_X86
 #define MAX_PREFIXES 14
 #define REX_B 1
 #define REX_R 4
@@ -226,7 +224,7 @@ static struct instruction effect_of(const struct fields *fields)
 	}
 }
 
-struct instruction instruction_decode(struct reader *code)
+struct instruction instruction_decode_x86(struct reader *code)
 {
 	enum {
 		UD2 = 0x0b
@@ -243,4 +241,3 @@ struct instruction instruction_decode(struct reader *code)
 		return going(FLOW_BRANCH, fields.immediate);
 	return fields.table == TABLE_ONE_BYTE ? effect_of(&fields) : pushing(0);
 }
-#endif

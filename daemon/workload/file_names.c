@@ -105,14 +105,11 @@ static void read_container_log(struct catalog *catalog, int directory, const cha
 	file_names_read_container(catalog, name, target);
 }
 
-static json_t *load_json(int directory, const char *path)
+static bool read_file(int directory, const char *path, struct buffer *text)
 {
-	AUTO_CLEAR(buffer_clear) struct buffer text = {};
 	autoclose int fd = file_open_in_root(directory, path);
 
-	if (fd < 0 || file_read_fd(fd, MAX_JSON_BYTES, &text) < 0)
-		return NULL;
-	return json_loadb(buffer_text(&text), text.size, JSON_ALLOW_NUL, NULL);
+	return fd >= 0 && file_read_fd(fd, MAX_JSON_BYTES, text) == 0;
 }
 
 static void put_named(struct catalog *catalog, const char *id, const json_t *name,
@@ -129,26 +126,29 @@ static void put_named(struct catalog *catalog, const char *id, const json_t *nam
 	catalog_put(catalog, SOURCE_FILES, id, &container);
 }
 
+void file_names_read_docker(struct catalog *catalog, const char *id, const struct buffer *text)
+{
+	json_auto_t *config = json_loadb(buffer_text(text), text->size, JSON_ALLOW_NUL, NULL);
+
+	put_named(catalog, id, json_object_get(config, "Name"),
+		  json_object_get(json_object_get(config, "Config"), "Image"));
+}
+
 static void read_docker(struct catalog *catalog, int directory, const char *name)
 {
+	AUTO_CLEAR(buffer_clear) struct buffer text = {};
 	char path[NAME_MAX + sizeof("/config.v2.json")];
 
 	if (!is_container_id(name) || catalog_keep(catalog, SOURCE_FILES, name))
 		return;
 	snprintf(path, sizeof(path), "%s/config.v2.json", name);
-
-	json_auto_t *config = load_json(directory, path);
-
-	put_named(catalog, name, json_object_get(config, "Name"),
-		  json_object_get(json_object_get(config, "Config"), "Image"));
+	if (read_file(directory, path, &text))
+		file_names_read_docker(catalog, name, &text);
 }
 
-static void read_podman(struct catalog *catalog, int directory, const char *name)
+void file_names_read_podman(struct catalog *catalog, const struct buffer *text)
 {
-	if (!text_ends_with(name, "containers.json"))
-		return;
-
-	json_auto_t *containers = load_json(directory, name);
+	json_auto_t *containers = json_loadb(buffer_text(text), text->size, JSON_ALLOW_NUL, NULL);
 	const json_t *container;
 	size_t i;
 
@@ -160,6 +160,14 @@ static void read_podman(struct catalog *catalog, int directory, const char *name
 			  json_array_get(json_object_get(container, "names"), 0),
 			  json_object_get(metadata, "image-name"));
 	}
+}
+
+static void read_podman(struct catalog *catalog, int directory, const char *name)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {};
+
+	if (text_ends_with(name, "containers.json") && read_file(directory, name, &text))
+		file_names_read_podman(catalog, &text);
 }
 
 static void scan(struct file_names *names)
