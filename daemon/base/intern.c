@@ -45,18 +45,35 @@ static struct intern_entry *allocate_entry(struct intern *table, size_t data_siz
 	return (struct intern_entry *)(chunk->data + chunk->used - size);
 }
 
+static uint32_t slot_mask(const struct intern *table)
+{
+	return table->slot_count - 1;
+}
+
+/* The bits that a number leaves free hold the hash's, which spares most visits to other entries. */
+static uint32_t slot_for(const struct intern *table, uint32_t hash, size_t number)
+{
+	return (hash & ~slot_mask(table)) | (number + 1);
+}
+
+static int number_in(const struct intern *table, uint32_t slot)
+{
+	return (int)(slot & slot_mask(table)) - 1;
+}
+
 /* The slot that holds the bytes, or the empty one where they belong. */
 static uint32_t *find_slot(const struct intern *table, uint32_t hash, const void *data, size_t size)
 {
 	for (size_t i = hash;; i++) {
-		uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
+		uint32_t *slot = &table->slots[i & slot_mask(table)];
 
 		if (!*slot)
 			return slot;
-		const struct intern_entry *entry = table->entries[*slot - 1];
+		if ((*slot ^ hash) & ~slot_mask(table))
+			continue;
+		const struct intern_entry *entry = table->entries[number_in(table, *slot)];
 
-		if (entry->hash == hash && entry->size == size &&
-		    (!size || memcmp(entry->data, data, size) == 0))
+		if (entry->size == size && (!size || memcmp(entry->data, data, size) == 0))
 			return slot;
 	}
 }
@@ -74,7 +91,8 @@ static int grow_slots(struct intern *table)
 	for (size_t i = 0; i < table->count; i++) {
 		const struct intern_entry *entry = table->entries[i];
 
-		*find_slot(table, entry->hash, entry->data, entry->size) = i + 1;
+		*find_slot(table, entry->hash, entry->data, entry->size) =
+			slot_for(table, entry->hash, i);
 	}
 	return 0;
 }
@@ -90,7 +108,7 @@ int intern_add(struct intern *table, const void *data, size_t size)
 	uint32_t *slot = find_slot(table, hash, data, size);
 
 	if (*slot)
-		return (int)*slot - 1;
+		return number_in(table, *slot);
 	if (ARRAY_RESERVE(table->entries, table->capacity, table->count + 1) < 0)
 		return -ENOMEM;
 
@@ -102,16 +120,16 @@ int intern_add(struct intern *table, const void *data, size_t size)
 	if (size)
 		memcpy(entry->data, data, size);
 	entry->data[size] = 0;
-	table->entries[table->count++] = entry;
-	*slot = table->count;
-	return (int)*slot - 1;
+	table->entries[table->count] = entry;
+	*slot = slot_for(table, hash, table->count);
+	return (int)table->count++;
 }
 
 int intern_find(const struct intern *table, const void *data, size_t size)
 {
 	uint32_t slot = table->count ? *find_slot(table, hash_bytes(data, size), data, size) : 0;
 
-	return slot ? (int)slot - 1 : -ENOENT;
+	return slot ? number_in(table, slot) : -ENOENT;
 }
 
 const void *intern_get(const struct intern *table, uint32_t number, size_t *size)

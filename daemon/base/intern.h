@@ -12,7 +12,7 @@
 struct intern {
 	struct intern_entry **entries;
 	size_t count, capacity;
-	uint32_t *slots; /* entry number + 1 */
+	uint32_t *slots; /* 0, or an entry's number + 1 below bits of its hash */
 	size_t slot_count;
 	struct intern_chunk *chunks;
 	size_t chunk_bytes;

@@ -17,6 +17,9 @@ struct writer {
 	const struct pprof_layout *layout;
 	struct event_columns *events;
 	struct buffer *out;
+	/* Neighbouring samples mostly have the same labels. */
+	const struct profile_sample *labelled;
+	struct buffer labels;
 };
 
 /* The first event also gives the period, and the type that viewers open with. */
@@ -66,7 +69,7 @@ static bool has_key(const struct profile *profile, uint32_t set, uint32_t key)
 	return false;
 }
 
-static void write_labels(struct writer *writer, uint32_t set, uint32_t overriding_set)
+static void encode_label_set(struct writer *writer, uint32_t set, uint32_t overriding_set)
 {
 	size_t count;
 	const struct profile_label *labels = profile_label_set(writer->profile, set, &count);
@@ -76,13 +79,28 @@ static void write_labels(struct writer *writer, uint32_t set, uint32_t overridin
 		    has_key(writer->profile, overriding_set, labels[i].key))
 			continue;
 
-		size_t label = pb_begin(writer->out, SAMPLE_LABEL);
+		size_t label = pb_begin(&writer->labels, SAMPLE_LABEL);
 
-		pb_add_number(writer->out, TAG_KEY, tables_string(writer->tables, labels[i].key));
-		pb_add_number(writer->out, TAG_TEXT,
+		pb_add_number(&writer->labels, TAG_KEY,
+			      tables_string(writer->tables, labels[i].key));
+		pb_add_number(&writer->labels, TAG_TEXT,
 			      tables_string(writer->tables, labels[i].value));
-		pb_end(writer->out, label);
+		pb_end(&writer->labels, label);
 	}
+}
+
+static void write_labels(struct writer *writer, const struct profile_sample *sample)
+{
+	const struct profile_sample *last = TAKE(writer->labelled, sample);
+
+	if (!last || last->process != sample->process || last->thread != sample->thread) {
+		buffer_truncate(&writer->labels, 0);
+		if (!writer->layout->thread_labels_only)
+			encode_label_set(writer, sample->process, sample->thread);
+		encode_label_set(writer, sample->thread, 0);
+	}
+	writer->out->failed |= writer->labels.failed;
+	buffer_add(writer->out, writer->labels.data, writer->labels.size);
 }
 
 static void write_sample(struct writer *writer, const struct profile_sample *sample)
@@ -101,9 +119,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 			pb_add_varint(out, i == sample->event ? sample->value : 0);
 	}
 	pb_end(out, values);
-	if (!writer->layout->thread_labels_only)
-		write_labels(writer, sample->process, sample->thread);
-	write_labels(writer, sample->thread, 0);
+	write_labels(writer, sample);
 	pb_end(out, message);
 }
 
@@ -226,6 +242,7 @@ int pprof_encode(const struct profile *profile, struct sample_range range,
 		number_program_first(&writer, range.samples);
 	for (size_t i = 0; i < range.count; i++)
 		write_sample(&writer, &range.samples[i]);
+	buffer_clear(&writer.labels);
 	write_locations(&writer);
 	write_mappings(&writer);
 	write_functions(&writer);

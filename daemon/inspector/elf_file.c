@@ -41,6 +41,18 @@ static void read_build_id(struct elf_file *file, const struct extent *notes, uin
 	}
 }
 
+static void read_dynamic(struct elf_file *file, const struct extent *bytes)
+{
+	struct stream stream;
+	Elf64_Dyn entry;
+
+	file->dynamic = extent_slice(bytes, 0, MAX_DYNAMIC_ENTRIES * sizeof(entry));
+	stream_start(&stream, &file->dynamic);
+	for (size_t i = 0; stream_item(&stream, i, &entry, sizeof(entry)) && entry.d_tag; i++)
+		if ((uint64_t)entry.d_tag < DT_NUM && !file->common_dynamic_values[entry.d_tag])
+			file->common_dynamic_values[entry.d_tag] = entry.d_un.d_val;
+}
+
 static void add_program_header(struct elf_file *file, const GElf_Phdr *header)
 {
 	struct extent bytes = extent_slice(&file->bytes, header->p_offset, header->p_filesz);
@@ -59,7 +71,8 @@ static void add_program_header(struct elf_file *file, const GElf_Phdr *header)
 		};
 		break;
 	case PT_DYNAMIC:
-		file->dynamic = extent_slice(&bytes, 0, MAX_DYNAMIC_ENTRIES * sizeof(Elf64_Dyn));
+		if (!file->dynamic.size)
+			read_dynamic(file, &bytes);
 		break;
 	case PT_GNU_EH_FRAME:
 		file->eh_frame_header = bytes.size ? header->p_vaddr : 0;
@@ -259,6 +272,8 @@ uint64_t elf_dynamic_value(const struct elf_file *file, int64_t tag)
 	struct stream stream;
 	Elf64_Dyn entry;
 
+	if ((uint64_t)tag < DT_NUM)
+		return file->common_dynamic_values[tag];
 	stream_start(&stream, &file->dynamic);
 	for (size_t i = 0; stream_item(&stream, i, &entry, sizeof(entry)) && entry.d_tag; i++)
 		if (entry.d_tag == tag)

@@ -40,6 +40,7 @@ struct elf_file {
 	struct elf_segment segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct extent dynamic;
+	uint64_t common_dynamic_values[DT_NUM];
 	uint64_t eh_frame_header; /* its address, or 0 */
 	Elf64_Phdr thread_locals; /* zeroed when it has none */
 	bool has_interpreter;

@@ -50,6 +50,7 @@ int image_open(int fd, const struct image_options *options, struct image **out)
 	symbol_table_of_symtab(&image->symbols[SYMBOLS_FULL], image->file);
 	symbol_table_of_dynsym(&image->symbols[SYMBOLS_DYNAMIC], image->file);
 	image->has_trampolines = known_code_may_be_in(image->file);
+	image->stubs = plt_span_of(image->file);
 	describe(image);
 	/* By the time that names are wanted, the process's mounts can have gone with it. */
 	if (!image->info.has_symbols)
@@ -65,6 +66,7 @@ void image_free(struct image *image)
 	image_trim(image);
 	elf_file_free(image->debug);
 	elf_file_free(image->file);
+	free(image->last_function.name);
 	free(image->path);
 	free(image);
 }

@@ -1,8 +1,8 @@
 /* Chooses among a file's sources of names. */
+#include "base/array.h"
 #include "inspector/demangle.h"
 #include "inspector/image_parts.h"
 #include "inspector/known_code.h"
-#include "inspector/plt.h"
 
 /*
  * A label without a size says nothing of where its code ends. It is believed when the unwind
@@ -23,12 +23,39 @@ static bool label_reaches(struct image *image, enum symbol_source source, uint64
 
 static bool find_symbol(struct image *image, uint64_t address, struct symbol_match *match)
 {
-	for (int source = 0; source < SYMBOL_SOURCE_COUNT; source++)
-		if (symbol_table_lookup(image_symbols(image, source), image->file, address,
-					match) &&
-		    (match->size || label_reaches(image, source, match->address, address)))
-			return true;
-	return false;
+	uint64_t until = UINT64_MAX;
+	bool found = false;
+
+	for (int source = 0; source < SYMBOL_SOURCE_COUNT && !found; source++) {
+		found = symbol_table_lookup(image_symbols(image, source), image->file, address,
+					    match);
+		until = MIN(until, match->until);
+		if (found && !match->size) {
+			found = label_reaches(image, source, match->address, address);
+			until = address;
+		}
+	}
+	match->until = until;
+	return found;
+}
+
+/* Demangled, or NULL. */
+static const char *function_at(struct image *image, uint64_t address)
+{
+	struct last_function *last = &image->last_function;
+	char plain[FRAME_NAMES_LONGEST_TEXT];
+	struct symbol_match symbol;
+
+	if (address < last->from || address >= last->until) {
+		bool found = find_symbol(image, address, &symbol);
+
+		free(last->name);
+		*last = (struct last_function){
+			address, symbol.until,
+			found ? strdup(demangle(symbol.name, plain, sizeof(plain))) : NULL
+		};
+	}
+	return last->name;
 }
 
 static void name_stub(struct image *image, const struct plt_stub *stub, struct frame_names *names)
@@ -83,10 +110,8 @@ static bool name_from_dwarf(struct image *image, uint64_t address, const char *f
 static void name_code(struct image *image, uint64_t offset, struct frame_names *names)
 {
 	struct go_module *go = image_go_module(image);
-	char plain[FRAME_NAMES_LONGEST_TEXT];
-	const char *function = NULL;
 	uint64_t address, start, end;
-	struct symbol_match symbol;
+	const char *function;
 	struct plt_stub stub;
 
 	if (image_address_of(image, offset, &address))
@@ -95,12 +120,12 @@ static void name_code(struct image *image, uint64_t offset, struct frame_names *
 	address += image->has_trampolines && known_code_is_trampoline(image->file, address + 1);
 	if (go && go_table_name(go, address, names))
 		return;
-	if (plt_find_stub(image->file, address, &stub)) {
+	if (address >= image->stubs.start && address < image->stubs.end &&
+	    plt_find_stub(image->file, address, &stub)) {
 		name_stub(image, &stub, names);
 		return;
 	}
-	if (find_symbol(image, address, &symbol))
-		function = demangle(symbol.name, plain, sizeof(plain));
+	function = function_at(image, address);
 	if (name_from_dwarf(image, address, function, names))
 		return;
 	if (function)

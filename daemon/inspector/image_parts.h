@@ -5,6 +5,7 @@
 #include "inspector/dwarf_lines.h"
 #include "inspector/go_table.h"
 #include "inspector/image.h"
+#include "inspector/plt.h"
 #include "inspector/symbol_table.h"
 
 /* In the order in which they are asked. */
@@ -20,8 +21,14 @@ struct image {
 	char *path;
 	const struct finder *finder;
 	size_t dwarf_budget;
-	/* Of the unwind entry found last: names are asked in order. */
+	/* Names are asked in order, so the unwind entry and the symbol found last often serve
+	 * again. */
 	uint64_t last_start, last_end;
+	struct last_function {
+		uint64_t from, until;
+		char *name;
+	} last_function;
+	struct plt_span stubs;
 	bool has_trampolines;
 	struct elf_file *file;
 	struct cfi_table eh_frame, debug_frame;

@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "inspector/image_parts.h"
 #include "inspector/known_code.h"
-#include "inspector/plt.h"
+#include "inspector/start_files.h"
 
 /* Shorter runs without a rule are the padding between functions. */
 #define LONGEST_PADDING 64
@@ -60,11 +60,13 @@ static void collect(struct image *image, struct row_writer *writer)
 	if (go)
 		fill_from_go(go, writer);
 	fill_from_cfi(&image->eh_frame, writer);
-	plt_rows(image->file, writer);
+	if (image->stubs.start < writer->end && image->stubs.end > writer->start)
+		plt_rows(image->file, writer);
 	/* Go's .debug_frame is large, and repeats its table. */
 	if (!go)
 		fill_from_debug_frame(image, writer);
-	known_code_fallbacks(image->file, writer);
+	known_code_infer(image->file, writer);
+	start_files_rows(image->file, writer);
 }
 
 static int add_segment(struct image *image, const struct elf_segment *segment, uint64_t start,

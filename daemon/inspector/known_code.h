@@ -7,8 +7,8 @@
 void known_code_patterns(const struct elf_file *file, struct row_writer *writer);
 void known_code_entry(const struct elf_file *file, struct cfi_table *eh_frame,
 		      struct row_writer *writer);
-/* What fills the gaps in it: the routines that the compiler's start files add to every file. */
-void known_code_fallbacks(const struct elf_file *file, struct row_writer *writer);
+/* Fills the gaps in it from the instructions, in musl and the vDSO. */
+void known_code_infer(const struct elf_file *file, struct row_writer *writer);
 /* Whether code starts here that is returned to without having made a call. */
 bool known_code_is_trampoline(const struct elf_file *file, uint64_t address);
 /* Whether the file is of a kind that holds trampolines. */

@@ -25,5 +25,6 @@ sources += files(
   'pair_table.c',
   'plt.c',
   'rows.c',
+  'start_files.c',
   'symbol_table.c',
 )

@@ -158,6 +158,20 @@ static bool is_plt(const struct elf_section *section)
 	return false;
 }
 
+struct plt_span plt_span_of(const struct elf_file *file)
+{
+	struct plt_span span = { UINT64_MAX, 0 };
+	struct elf_section section;
+
+	for (size_t i = 1; i < file->header.e_shnum; i++) {
+		if (!elf_section_at(file, i, &section) || !is_plt(&section))
+			continue;
+		span.start = MIN(span.start, section.header.sh_addr);
+		span.end = MAX(span.end, section.header.sh_addr + section.bytes.size);
+	}
+	return span;
+}
+
 bool plt_find_stub(const struct elf_file *file, uint64_t address, struct plt_stub *stub)
 {
 	struct elf_section section;

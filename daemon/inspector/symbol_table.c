@@ -192,6 +192,7 @@ bool symbol_table_lookup(struct symbol_table *table, const struct elf_file *prog
 	if (!table->indexed)
 		build_index(table, program);
 	rank = address_index_rank(&table->index, address);
+	match->until = rank < table->index.count ? table->index.entries[rank].address : UINT64_MAX;
 	for (size_t i = rank; i-- && rank - i <= MAX_SYMBOLS_TRIED;) {
 		struct address_entry entry = table->index.entries[i];
 		bool found_sized = best != SIZE_MAX && match->size;
@@ -212,6 +213,8 @@ bool symbol_table_lookup(struct symbol_table *table, const struct elf_file *prog
 		}
 		if (!size && (found_sized || !is_nearest))
 			continue;
+		if (size)
+			match->until = MIN(match->until, entry.address + size);
 		score = obscurity(entry.detail, name_of(table, entry.value, name, sizeof(name)));
 		if (name[0] && (score <= best || (size && !found_sized))) {
 			best = score;

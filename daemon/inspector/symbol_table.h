@@ -17,6 +17,7 @@ struct symbol_table {
 
 struct symbol_match {
 	uint64_t address, size;
+	uint64_t until; /* a look-up of any address from this one's up to here gives the same */
 	char name[SYMBOL_NAME_SIZE];
 };
 

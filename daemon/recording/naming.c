@@ -104,6 +104,7 @@ void naming_prepare(struct naming *naming, const struct tally *tally, struct pro
 		(struct importer){ .to = profile, .from = lexicon_profile(naming->lexicon) };
 }
 
+/* The label set + 1, or EXCLUDED. */
 static uint64_t make_process_labels(struct naming *naming, const struct tally_key *key)
 {
 	AUTO_CLEAR(labels_clear) struct labels labels = {};
@@ -116,26 +117,10 @@ static uint64_t make_process_labels(struct naming *naming, const struct tally_ke
 	return profile_add_labels(naming->importer.to, &labels) + 1;
 }
 
-/* The label set + 1, or EXCLUDED. */
-static uint64_t process_labels(struct naming *naming, const struct tally_key *key)
+/* The label set + 1. */
+static uint64_t make_thread_labels(struct naming *naming, const struct tally_key *key)
 {
-	struct tally_key process_part = { .process = key->process, .owner = key->owner };
-
-	memcpy(process_part.process_name, key->process_name, TASK_NAME_SIZE);
-
-	int number = intern_add(&naming->label_sets, &process_part, sizeof(process_part));
-
-	if (number < 0)
-		return make_process_labels(naming, key);
-	uint64_t *known = intern_value(&naming->label_sets, number);
-
-	if (!*known)
-		*known = make_process_labels(naming, key);
-	return *known;
-}
-
-static uint32_t thread_labels(struct profile *profile, const struct tally_key *key)
-{
+	struct profile *profile = naming->importer.to;
 	char id[16];
 
 	snprintf(id, sizeof(id), "%u", key->thread_id);
@@ -151,7 +136,38 @@ static uint32_t thread_labels(struct profile *profile, const struct tally_key *k
 			labels[count++] =
 				(struct profile_label){ profile_add_string(profile, texts[i][0]),
 							profile_add_string(profile, texts[i][1]) };
-	return profile_add_label_set(profile, labels, count);
+	return profile_add_label_set(profile, labels, count) + 1;
+}
+
+/* `part` holds those of the key's fields that the labels depend on. */
+static uint64_t make_once(struct naming *naming, const struct tally_key *part,
+			  uint64_t (*make)(struct naming *, const struct tally_key *))
+{
+	int number = intern_add(&naming->label_sets, part, sizeof(*part));
+
+	if (number < 0)
+		return make(naming, part);
+	uint64_t *known = intern_value(&naming->label_sets, number);
+
+	if (!*known)
+		*known = make(naming, part);
+	return *known;
+}
+
+static uint64_t process_labels(struct naming *naming, const struct tally_key *key)
+{
+	struct tally_key part = { .process = key->process, .owner = key->owner };
+
+	memcpy(part.process_name, key->process_name, TASK_NAME_SIZE);
+	return make_once(naming, &part, make_process_labels);
+}
+
+static uint64_t thread_labels(struct naming *naming, const struct tally_key *key)
+{
+	struct tally_key part = { .thread_id = key->thread_id, .state = key->state };
+
+	memcpy(part.thread_name, key->thread_name, TASK_NAME_SIZE);
+	return make_once(naming, &part, make_thread_labels);
 }
 
 static uint32_t location_of(struct naming *naming, const struct tally_entry *entry, size_t position)
@@ -226,7 +242,7 @@ bool naming_convert(struct naming *naming, const struct tally_entry *entry, bool
 	named->sample = (struct profile_sample){
 		.stack = profile_add_stack(profile, locations, count),
 		.process = labels - 1,
-		.thread = with_stack ? thread_labels(profile, entry->key) : 0,
+		.thread = with_stack ? thread_labels(naming, entry->key) - 1 : 0,
 		.count = entry->total->count,
 		.value = entry->total->value,
 	};
