@@ -33,7 +33,7 @@ struct transfer {
 	CURL *curl;
 	struct curl_slist *headers;
 	CURLcode setup; /* the first option that was not taken */
-	bool is_grpc, is_otlp;
+	bool is_grpc, is_otlp, is_local_socket;
 	struct buffer secrets, body, kept[KEPT_COUNT];
 	char error[CURL_ERROR_SIZE];
 };
@@ -247,6 +247,7 @@ int transfer_new(const struct backend_settings *settings, const struct request *
 		error = set_credentials(transfer, settings, problem);
 	if (error < 0)
 		return error;
+	transfer->is_local_socket = address.socket_path;
 	set_route(transfer, settings, &address);
 	if (address.is_tls)
 		set_tls(transfer, settings);
@@ -284,6 +285,14 @@ void transfer_free(struct transfer *transfer)
 CURL *transfer_handle(struct transfer *transfer)
 {
 	return transfer->curl;
+}
+
+static const char *cause_of(const struct transfer *transfer, CURLcode result)
+{
+	/* libcurl would name the made-up host and port of the request. */
+	if (transfer->is_local_socket && result == CURLE_COULDNT_CONNECT)
+		return "cannot connect to the socket, which root must be able to write to";
+	return *transfer->error ? transfer->error : libcurl.easy_strerror(result);
 }
 
 static const char *remedy_for(const struct transfer *transfer, CURLcode result)
@@ -328,8 +337,7 @@ void transfer_judge(struct transfer *transfer, CURLcode result, struct verdict *
 	    (transfer->is_grpc ? answer.grpc_status != NULL : answer.http_status >= 200)) {
 		answer_judge(&answer, verdict);
 	} else {
-		const char *cause =
-			*transfer->error ? transfer->error : libcurl.easy_strerror(result);
+		const char *cause = cause_of(transfer, result);
 
 		text_add_printable(&verdict->reason, cause, strlen(cause));
 		buffer_add_text(&verdict->reason, remedy_for(transfer, result));

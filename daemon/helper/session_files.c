@@ -135,7 +135,7 @@ int answer_names(struct session *session, struct request *request, struct buffer
 
 		session->names.kind = FRAME_NATIVE;
 		if (intact)
-			image_name(file->image, offset, &session->names);
+			image_name_unchecked(file->image, offset, &session->names);
 		session_give_names(session, answer);
 	}
 	buffer_add(answer, image_info(file->image), sizeof(struct image_info));

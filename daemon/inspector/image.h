@@ -61,8 +61,10 @@ void image_set_dwarf_budget(struct image *image, size_t bytes);
 int image_rows(struct image *image, uint64_t start, uint64_t end, struct image_rows *rows);
 /* Names the instruction that holds `offset`; a caller's offset is already inside its call. */
 void image_name(struct image *image, uint64_t offset, struct frame_names *names);
-/* Once the file has been overwritten its names would be wrong. One check serves many of them. */
+/* For many names, one check serves that the file has not been overwritten. */
 bool image_is_intact(const struct image *image);
+/* `names` starts empty. */
+void image_name_unchecked(struct image *image, uint64_t offset, struct frame_names *names);
 
 /* For the runtimes' readers. Each gives 0, or -ENOENT. */
 

@@ -107,7 +107,7 @@ static bool name_from_dwarf(struct image *image, uint64_t address, const char *f
 	return !error;
 }
 
-static void name_code(struct image *image, uint64_t offset, struct frame_names *names)
+void image_name_unchecked(struct image *image, uint64_t offset, struct frame_names *names)
 {
 	struct go_module *go = image_go_module(image);
 	uint64_t address, start, end;
@@ -143,5 +143,6 @@ void image_name(struct image *image, uint64_t offset, struct frame_names *names)
 {
 	frame_names_reset(names);
 	names->kind = FRAME_NATIVE;
-	name_code(image, offset, names);
+	if (image_is_intact(image))
+		image_name_unchecked(image, offset, names);
 }

@@ -123,6 +123,13 @@ def test_a_backend_that_is_down_stalls_or_hangs_up_delays_no_other(tmp_path):
                 assert arrivals(server)[:5] == starts
 
 
+def test_a_missing_socket_is_not_called_a_port(tmp_path):
+    backends = {"agent": {"type": "datadog", "url": f"unix://{tmp_path}/missing"}}
+    with launcher() as shell, daemon("-p", shell.pid, settings=settings_for(backends)) as started:
+        shell.run(build("chain.c"), 0.3)
+        assert "port" not in wait_for_error(started, "agent", "socket")["last_error"]
+
+
 def test_sigterm_does_not_wait_for_a_hanging_backend(tmp_path):
     with peer("backend") as server:
         server.order(stall=True)

@@ -122,9 +122,7 @@ static void add_copied_builtin(struct v8_process *process, uint64_t address,
 	     offset += CODE_RANGE_ALIGNMENT) {
 		if (!memory_read(process->heap.memory, address - offset, head, sizeof(head)) &&
 		    !memcmp(head, process->builtins_head, sizeof(head))) {
-			if (image_is_intact(process->image))
-				image_name(process->image, process->builtins_offset + offset,
-					   names);
+			image_name(process->image, process->builtins_offset + offset, names);
 			return;
 		}
 	}
