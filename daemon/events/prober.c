@@ -163,7 +163,7 @@ static void probe_mappings(struct source *source, struct probed_process *process
 		probe_path(source, process, prober->only_file);
 		return;
 	}
-	access_read_maps(source->guard, pid, &maps);
+	access_read_maps(source->guard, (struct access_target){ pid, pid }, &maps);
 	for (char *rest = (char *)maps.data; maps_next(&rest, &line);) {
 		struct listed_mapping mapping = { line.start, line.end, line.offset,
 						  .kind = CODE_ELF };

@@ -19,14 +19,14 @@ _Static_assert(LARGEST_MAPS <= LARGEST_ERRAND_REPLY, "the core accepts any maps"
 
 int errand_read_maps(struct opener *opener)
 {
-	autoclose int fd = access_open_proc(opener->request.process.pid, "maps", O_RDONLY);
+	autoclose int fd = access_open_proc(opener->request.process.thread, "maps", O_RDONLY);
 
 	return fd < 0 ? fd : file_read_fd(fd, LARGEST_MAPS, &opener->reply);
 }
 
 int errand_open_memory(struct opener *opener)
 {
-	return access_open_proc(opener->request.process.pid, "mem", O_RDONLY);
+	return access_open_proc(opener->request.process.thread, "mem", O_RDONLY);
 }
 
 int errand_read_memory(struct opener *opener)
@@ -40,7 +40,7 @@ int errand_read_memory(struct opener *opener)
 	if (opener->fd >= 0)
 		return file_read_at(opener->fd, local.iov_base, request->size, request->address);
 
-	ssize_t got = process_vm_readv(request->pid, &local, 1, &remote, 1, 0);
+	ssize_t got = process_vm_readv(request->thread, &local, 1, &remote, 1, 0);
 
 	return got < 0 ? -errno : got == (ssize_t)request->size ? 0 : -EFAULT;
 }

@@ -22,18 +22,18 @@ int access_open_root(pid_t pid)
 	return access_open_proc(pid, "root", O_PATH);
 }
 
-static int ask(struct guard *guard, enum errand_kind kind, const struct process_request *request,
-	       int fd, struct buffer *reply)
+static int ask(struct guard *guard, enum errand_kind kind, pid_t pid,
+	       const struct process_request *request, int fd, struct buffer *reply)
 {
-	struct errand errand = { kind, SUBJECT_PROCESS(process_of_thread(request->pid)), fd,
-				 request, sizeof(*request) };
+	struct errand errand = { kind, SUBJECT_PROCESS(pid), fd, request, sizeof(*request) };
 
 	return guard_run(guard, &errand, reply);
 }
 
-int access_read_maps(struct guard *guard, pid_t pid, struct buffer *text)
+int access_read_maps(struct guard *guard, struct access_target target, struct buffer *text)
 {
-	return ask(guard, ERRAND_READ_MAPS, &(struct process_request){ pid }, -1, text);
+	return ask(guard, ERRAND_READ_MAPS, target.pid, &(struct process_request){ target.thread },
+		   -1, text);
 }
 
 /*
@@ -45,29 +45,29 @@ static int open_memory_as_ancestor(pid_t pid)
 	return access_open_proc(pid, "mem", O_RDONLY);
 }
 
-int access_open_memory(struct guard *guard, pid_t pid, uint64_t start_ns)
+int access_open_memory(struct guard *guard, struct access_target target, uint64_t start_ns)
 {
-	autoclose int fd =
-		ask(guard, ERRAND_OPEN_MEMORY, &(struct process_request){ pid }, -1, NULL);
+	autoclose int fd = ask(guard, ERRAND_OPEN_MEMORY, target.pid,
+			       &(struct process_request){ target.thread }, -1, NULL);
 	struct process_stat stat;
 
 	if (fd == -EACCES)
-		fd = open_memory_as_ancestor(pid);
+		fd = open_memory_as_ancestor(target.thread);
 	if (fd >= 0 && start_ns &&
-	    (process_read_stat(process_of_thread(pid), &stat) < 0 ||
+	    (process_read_stat(process_of_thread(target.thread), &stat) < 0 ||
 	     stat.start_ticks != start_ns / (SECOND_NS / sysconf(_SC_CLK_TCK))))
 		return -ESRCH;
 	return TAKE_FD(fd);
 }
 
-int access_read_memory(struct guard *guard, pid_t pid, uint64_t address, size_t size,
-		       struct buffer *bytes)
+int access_read_memory(struct guard *guard, struct access_target target, uint64_t address,
+		       size_t size, struct buffer *bytes)
 {
-	struct process_request request = { pid, address, size };
-	int r = ask(guard, ERRAND_READ_MEMORY, &request, -1, bytes);
-	autoclose int memory = r == -EPERM ? open_memory_as_ancestor(pid) : -1;
+	struct process_request request = { target.thread, address, size };
+	int r = ask(guard, ERRAND_READ_MEMORY, target.pid, &request, -1, bytes);
+	autoclose int memory = r == -EPERM ? open_memory_as_ancestor(target.thread) : -1;
 
-	return memory < 0 ? r : ask(guard, ERRAND_READ_MEMORY, &request, memory, bytes);
+	return memory < 0 ? r : ask(guard, ERRAND_READ_MEMORY, target.pid, &request, memory, bytes);
 }
 
 int access_pack_file(struct guard *guard, const struct wanted_file *wanted)

@@ -37,7 +37,7 @@ enum errand_kind {
 };
 
 struct process_request {
-	pid_t pid;
+	pid_t thread;
 	uint64_t address, size;
 };
 

@@ -125,27 +125,9 @@ static const struct unwind_rule *find_rule(void *context, uint64_t point)
 static int read_live(void *context, uint64_t address, void *to, size_t size)
 {
 	struct finisher *finisher = context;
-	AUTO_CLEAR(buffer_clear) struct buffer bytes = {};
 
-	for (size_t done = 0, step; done < size; done += step, address += step) {
-		uint64_t block = address - address % LIVE_BLOCK_SIZE;
-		size_t slot = address / LIVE_BLOCK_SIZE % LIVE_BLOCKS;
-
-		if (!block)
-			return -EFAULT;
-		if (finisher->live_addresses[slot] != block) {
-			int r = process_read_memory(finisher->processes, finisher->process, block,
-						    LIVE_BLOCK_SIZE, &bytes);
-
-			if (r < 0)
-				return r;
-			memcpy(finisher->live_blocks[slot], bytes.data, LIVE_BLOCK_SIZE);
-			finisher->live_addresses[slot] = block;
-		}
-		step = MIN(size - done, block + LIVE_BLOCK_SIZE - address);
-		memcpy((uint8_t *)to + done, finisher->live_blocks[slot] + (address - block), step);
-	}
-	return 0;
+	return live_memory_read(&finisher->live, finisher->processes, finisher->process,
+				finisher->space.sample.header.time_ns, address, to, size);
 }
 
 static const struct sample_record *walk_on(struct finisher *finisher,
@@ -161,7 +143,6 @@ static const struct sample_record *walk_on(struct finisher *finisher,
 	}
 	space->sample = *sample;
 	memcpy(space->words, sample_words(sample), sample->word_count * sizeof(__u64));
-	memset(finisher->live_addresses, 0, sizeof(finisher->live_addresses));
 	use_runtime(finisher);
 	cold_finish(space, cold_state_of(sample), &source);
 	return &space->sample;

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "recording/compose.h"
-#include "recording/processes.h"
+#include "recording/live_memory.h"
 #include "symbols/lexicon.h"
 #include "walk_space.h"
-
-#define LIVE_BLOCK_SIZE 1024
-#define LIVE_BLOCKS 32
 
 struct finisher {
 	struct processes *processes;
@@ -17,8 +14,7 @@ struct finisher {
 	bool last_chance;
 	struct walk_space space;
 	struct composed_stack stack;
-	uint64_t live_addresses[LIVE_BLOCKS];
-	uint8_t live_blocks[LIVE_BLOCKS][LIVE_BLOCK_SIZE];
+	struct live_memory live;
 };
 
 /* Whether the record is as long as it says. */

@@ -7,6 +7,7 @@ sources += files(
   'intake.c',
   'jit.c',
   'limits.c',
+  'live_memory.c',
   'naming.c',
   'open_waits.c',
   'processes.c',

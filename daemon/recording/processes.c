@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "process/access.h"
 #include "process/family.h"
 #include "process/maps.h"
 
@@ -235,10 +234,13 @@ int process_complete_mappings(struct processes *processes, struct process *proce
 
 	if (process->mappings_complete)
 		return 0;
-	int r = access_read_maps(processes->guard, process->threads[0], &text);
+	int r = access_read_maps(processes->guard, process_target(process), &text);
 
 	if (r < 0 || !text.size)
-		r = access_read_maps(processes->guard, process->threads[1], &text);
+		r = access_read_maps(
+			processes->guard,
+			(struct access_target){ (pid_t)process->key.pid, process->threads[1] },
+			&text);
 	if (r < 0 || !text.size)
 		return r < 0 ? r : -ESRCH;
 	for (char *rest = (char *)text.data;
@@ -263,18 +265,6 @@ int process_complete_mappings(struct processes *processes, struct process *proce
 	}
 	set_mappings(process, buffer_text(&list), list.size / sizeof(struct listed_mapping), true);
 	return buffer_status(&list);
-}
-
-int process_read_memory(struct processes *processes, struct process *process, uint64_t address,
-			size_t size, struct buffer *bytes)
-{
-	int r = access_read_memory(processes->guard, process->threads[0], address, size, bytes);
-
-	if (r != -ESRCH || process->threads[0] == process->threads[1])
-		return r;
-	/* The thread that was sampled last has ended. */
-	process->threads[0] = process->threads[1];
-	return access_read_memory(processes->guard, process->threads[0], address, size, bytes);
 }
 
 struct listed_mapping *process_find_mapping(const struct process *process, uint64_t address)

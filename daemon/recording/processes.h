@@ -3,6 +3,7 @@
 
 #include "base/hashmap.h"
 #include "binary/binaries.h"
+#include "process/access.h"
 #include "process/facts.h"
 #include "profile/labels.h"
 
@@ -71,12 +72,15 @@ void process_free(struct processes *processes, struct process *process);
 /* A process that no sample has named, for a survey. */
 struct process *process_new(struct processes *processes, pid_t pid);
 
+static inline struct access_target process_target(const struct process *process)
+{
+	return (struct access_target){ (pid_t)process->key.pid, process->threads[0] };
+}
+
 void process_take_facts(struct process *process, const struct facts_record *facts);
 void process_take_mappings(struct process *process, const struct mappings_record *listing);
 /* Replaces an incomplete list with the one in /proc. */
 int process_complete_mappings(struct processes *processes, struct process *process);
-int process_read_memory(struct processes *processes, struct process *process, uint64_t address,
-			size_t size, struct buffer *bytes);
 /* Valid until the inspector is next asked, when a newer list can arrive. */
 struct listed_mapping *process_find_mapping(const struct process *process, uint64_t address);
 /* A NULL record withdraws it. */

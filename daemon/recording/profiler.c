@@ -128,6 +128,7 @@ void profiler_free(struct profiler *profiler)
 		pthread_join(profiler->thread, NULL);
 	}
 	processes_clear(&profiler->processes);
+	live_memory_clear(&profiler->finisher.live);
 	lexicon_free(profiler->lexicon);
 	binaries_free(profiler->binaries);
 	client_free(profiler->client);

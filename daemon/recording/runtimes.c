@@ -30,7 +30,7 @@ static int add_question(struct processes *processes, struct process *process,
 			struct buffer *payload)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer maps = {};
-	int r = access_read_maps(processes->guard, process->threads[0], &maps);
+	int r = access_read_maps(processes->guard, process_target(process), &maps);
 
 	if (r < 0 || !maps.size)
 		return r < 0 ? r : -ESRCH;
@@ -65,9 +65,10 @@ static int ask_inspector(struct processes *processes, struct process *process,
 	if (process->root_fd < 0)
 		process->root_fd = access_open_root(process->threads[0]);
 
-	autoclose int memory = attached ? -1
-					: access_open_memory(processes->guard, process->threads[0],
-							     process->key.start_ns);
+	autoclose int memory =
+		attached ? -1
+			 : access_open_memory(processes->guard, process_target(process),
+					      process->key.start_ns);
 	struct question question = { ASK_RUNTIME,
 				     process->number,
 				     payload.data,

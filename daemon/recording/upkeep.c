@@ -52,6 +52,7 @@ void upkeep_sweep(struct profiler *profiler)
 	    lexicon_profile(profiler->lexicon)->failed || names_are_stale(profiler))
 		lexicon_reset(profiler->lexicon);
 	processes_sweep(&profiler->processes);
+	live_memory_clear(&profiler->finisher.live);
 	malloc_trim(0);
 	profiler->swept_ns = monotonic_ns();
 }
