@@ -185,9 +185,11 @@ static int converse(struct guard *guard, const struct errand *errand, struct buf
 {
 	struct message_header header = { .type = errand->kind, .size = errand->request_size };
 	autoclose int fd = -EMFILE; /* the kernel drops a descriptor that does not fit */
-	int r = message_send(guard->opener.socket, &header, errand->request, errand->fd) < 0
-			? -ECHILD
-			: receive(guard, &header, sizeof(header), &fd);
+
+	if (message_send(guard->opener.socket, &header, errand->request, errand->fd) < 0)
+		return -ECHILD;
+
+	int r = receive(guard, &header, sizeof(header), &fd);
 
 	if (r < 0)
 		return r;

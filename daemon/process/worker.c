@@ -41,12 +41,13 @@ static int spawn(const struct worker_options *options, int socket, int lifeline,
 	if (error)
 		return -error;
 	choose_environment(options->variables, environment);
-	error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD)
-			?: posix_spawn_file_actions_adddup2(&actions, moved, LIFELINE_FD)
-?: posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE_FD + 1);
-	for (int fd = 0; !error && fd <= (options->keeps_stderr ? STDOUT_FILENO : STDERR_FILENO);
-	     fd++)
-		error = posix_spawn_file_actions_addclose(&actions, fd);
+	error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
+	error = error ?: posix_spawn_file_actions_adddup2(&actions, moved, LIFELINE_FD);
+	error = error ?: posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE_FD + 1);
+	error = error ?: posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
+	error = error ?: posix_spawn_file_actions_addclose(&actions, STDOUT_FILENO);
+	if (!error && !options->keeps_stderr)
+		error = posix_spawn_file_actions_addclose(&actions, STDERR_FILENO);
 	error = error ?: posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	return -error;
@@ -63,10 +64,12 @@ static void tie_to(int lifeline, pid_t pid)
 int worker_start(const struct worker_options *options, struct worker *worker)
 {
 	int sockets[2] = { -1, -1 }, pipe_ends[2] = { -1, -1 };
-	int r = socketpair(AF_UNIX, options->socket_type | SOCK_CLOEXEC, 0, sockets) < 0 ||
-				pipe2(pipe_ends, O_CLOEXEC) < 0
-			? -errno
-			: 0;
+	int r = 0;
+
+	if (socketpair(AF_UNIX, options->socket_type | SOCK_CLOEXEC, 0, sockets) < 0 ||
+	    pipe2(pipe_ends, O_CLOEXEC) < 0)
+		r = -errno;
+
 	struct worker started = { 0, sockets[0], pipe_ends[1] };
 
 	r = r ?: spawn(options, sockets[1], pipe_ends[0], &started.pid);

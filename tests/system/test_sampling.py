@@ -11,9 +11,9 @@ import pytest
 
 from support.cgroups import cgroup, inside
 from support.daemon import daemon, launcher
+from support.ordeal import children_of
 from support.paths import CACHE, HOSTPROF, WORKLOADS
 from support.pprof import Pprof
-from support.ordeal import children_of
 from support.program import CONTAINER, NAMESPACES, hostprof, record, running, wait_for
 from support.tools import build
 

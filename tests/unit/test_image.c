@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_list.h"
 #include "inspector/demangle.h"
 #include "inspector/image.h"
 #include "inspector/inference.h"
@@ -317,6 +318,19 @@ static void stripped_code_gets_its_start_and_no_name(void **state)
 	free(rows.items);
 }
 
+/* Going up, an image answers from the function that it found last. Going down it cannot. */
+static void names_do_not_depend_on_the_order_of_asking(void **state)
+{
+	AUTO(image_free) struct image *image = image_of("libc.so.6");
+	AUTO_CLEAR(text_list_clear) struct text_list rising = {};
+	uint64_t start = export_address(image, "getpid");
+
+	for (size_t i = 0; i < LIST_MAX_ITEMS; i++)
+		assert_int_equal(text_list_add(&rising, name_at(image, start + 3 * i)), 0);
+	for (size_t i = rising.count; i-- > 0;)
+		assert_string_equal(name_at(image, start + 3 * i), rising.items[i]);
+}
+
 static void stubs_are_named_after_their_targets(void **state)
 {
 	AUTO(image_free) struct image *image = image_of("libdw.so.1");
@@ -424,6 +438,7 @@ int main(void)
 		cmocka_unit_test(names_need_no_section_headers),
 		cmocka_unit_test(the_plainest_alias_is_chosen),
 		cmocka_unit_test(stripped_code_gets_its_start_and_no_name),
+		cmocka_unit_test(names_do_not_depend_on_the_order_of_asking),
 		cmocka_unit_test(stubs_are_named_after_their_targets),
 		cmocka_unit_test(symbols_are_found_by_name),
 		cmocka_unit_test(the_vdso_is_an_ordinary_file),
