@@ -102,3 +102,16 @@ int opening_pack(struct guard *guard, int path_fd, uint32_t device)
 {
 	return ask_about_file(guard, ERRAND_PACK_FILE, path_fd, SUBJECT_DEVICE(device), NULL);
 }
+
+int opening_fetch_code(struct guard *guard, int path_fd, uint32_t device, const uint64_t *offsets,
+		       size_t count)
+{
+	struct fetch_request request = { count };
+	struct errand errand = { ERRAND_FETCH_CODE, SUBJECT_DEVICE(device), path_fd, &request,
+				 sizeof(request) };
+
+	if (count > MAX_FETCHED_OFFSETS)
+		return -E2BIG;
+	memcpy(request.offsets, offsets, count * sizeof(*offsets));
+	return guard_run(guard, &errand, NULL);
+}

@@ -27,3 +27,6 @@ int opening_by_path(struct guard *guard, struct kernel_tables *tables, pid_t thr
 		    const char *path, struct opened_file *file);
 /* The file in a parcel, for the inspector. */
 int opening_pack(struct guard *guard, int path_fd, uint32_t device);
+/* Has the code at these offsets read, so that whoever needs it next waits for no server. */
+int opening_fetch_code(struct guard *guard, int path_fd, uint32_t device, const uint64_t *offsets,
+		       size_t count);

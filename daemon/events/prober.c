@@ -7,6 +7,7 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "binary/opening.h"
 #include "process/access.h"
 #include "process/maps.h"
 
@@ -14,6 +15,8 @@
 #define MAX_KNOWN_FILES 4096
 /* So many seconds of the budget may be spent at once, as programs do when they start. */
 #define BURST_SECONDS 30
+
+_Static_assert(MAX_PROBED_FUNCTIONS <= MAX_FETCHED_OFFSETS, "one errand fetches them all");
 
 struct probed_file {
 	uint64_t offsets[MAX_PROBED_FUNCTIONS]; /* 0 for a function that it lacks */
@@ -81,18 +84,22 @@ static const struct probed_file *look_up_functions(struct source *source, struct
 }
 
 static void attach(struct source *source, struct probed_process *process, const char *program,
-		   struct uprobe_request *request)
+		   const struct binary *binary, struct uprobe_request *request)
 {
 	struct prober *prober = source->state;
 	size_t before = process->descriptors.size;
 
 	request->program = sampler_use(source->sampler, program);
+	request->path_fd = binary->path_fd;
 	request->pid = (pid_t)process->identity.pid;
 
+	/* The kernel reads the probed code in this thread, which must never wait for a server. */
 	int r = prober->descriptor_count < MAX_DESCRIPTORS
-			? uprobe_attach(request, &process->descriptors)
+			? opening_fetch_code(source->guard, binary->path_fd, binary->key.device,
+					     request->offsets, request->count)
 			: -EMFILE;
 
+	r = r ?: uprobe_attach(request, &process->descriptors);
 	prober->descriptor_count += (process->descriptors.size - before) / sizeof(int);
 	if (r < 0 && r != -ESRCH) {
 		log_warning("cannot probe process %d, whose calls will be missing: %s",
@@ -121,17 +128,15 @@ static void probe_file(struct source *source, struct probed_process *process, st
 
 	if (!file || !file->offsets[0])
 		return;
-	struct uprobe_request request = { .path_fd = binary->path_fd,
-					  .offsets = offsets,
-					  .on_return = true };
+	struct uprobe_request request = { .offsets = offsets, .on_return = true };
 
 	/* Returns first, then from the end, where frees stand: every sampled block is followed. */
 	for (size_t i = 0; i < prober->function_count && source->follows_releases; i++)
 		if (file->offsets[i] && prober->functions[i].probe_return)
 			offsets[request.count++] = file->offsets[i];
 	if (request.count)
-		attach(source, process, "on_return", &request);
-	request = (struct uprobe_request){ .path_fd = binary->path_fd, .offsets = offsets };
+		attach(source, process, "on_return", binary, &request);
+	request = (struct uprobe_request){ .offsets = offsets };
 	for (size_t i = prober->function_count; i-- > 0;) {
 		const char *program = prober->functions[i].program;
 
@@ -139,7 +144,7 @@ static void probe_file(struct source *source, struct probed_process *process, st
 			offsets[request.count++] = file->offsets[i];
 		if (request.count &&
 		    (!i || !text_equal(prober->functions[i - 1].program, program))) {
-			attach(source, process, program, &request);
+			attach(source, process, program, binary, &request);
 			request.count = 0;
 		}
 	}
@@ -341,7 +346,6 @@ void prober_probe_return(struct source *source, pid_t pid, uint64_t caller)
 
 	if (process && binary && binary->path_fd >= 0 &&
 	    first_time(process, &caller, sizeof(caller)))
-		attach(source, process, "on_return",
-		       &(struct uprobe_request){
-			       .path_fd = binary->path_fd, .offsets = &offset, .count = 1 });
+		attach(source, process, "on_return", binary,
+		       &(struct uprobe_request){ .offsets = &offset, .count = 1 });
 }

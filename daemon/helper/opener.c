@@ -18,6 +18,7 @@ static const struct {
 	[ERRAND_FIND_BY_PATH] = { errand_find_by_path, true },
 	[ERRAND_COMPARE_WITH_MEMORY] = { errand_compare_with_memory },
 	[ERRAND_PACK_FILE] = { errand_pack_file, true },
+	[ERRAND_FETCH_CODE] = { errand_fetch_code },
 	[ERRAND_DESCRIBE_FILE] = { errand_describe_file },
 	[ERRAND_MAP_FILE] = { errand_map_file },
 	[ERRAND_PROBE_FILE] = { errand_probe_file },

@@ -17,8 +17,8 @@ struct opener {
 typedef int errand_handler(struct opener *opener);
 errand_handler errand_read_maps, errand_open_memory, errand_read_memory, errand_find_mapped,
 	errand_find_by_path, errand_compare_with_memory;
-errand_handler errand_pack_path, errand_pack_file, errand_find_by_name, errand_describe_file,
-	errand_map_file, errand_probe_file;
+errand_handler errand_pack_path, errand_pack_file, errand_fetch_code, errand_find_by_name,
+	errand_describe_file, errand_map_file, errand_probe_file;
 
 /* Opens it for reading, if it is a regular file that meets the conditions. */
 int opener_open_checked(int path_fd, const struct file_conditions *conditions);

@@ -16,6 +16,7 @@
 #include "helper/opener.h"
 #include "process/probe.h"
 
+#define LONGEST_INSTRUCTION 16
 #ifndef FUSE_SUPER_MAGIC /* in the headers from Linux 5.17 */
 #define FUSE_SUPER_MAGIC 0x65735546
 #endif
@@ -74,6 +75,20 @@ int errand_pack_path(struct opener *opener)
 int errand_pack_file(struct opener *opener)
 {
 	return pack(opener->fd, &(struct file_conditions){});
+}
+
+int errand_fetch_code(struct opener *opener)
+{
+	const struct fetch_request *request = &opener->request.fetch;
+	autoclose int fd = file_reopen_regular(opener->fd);
+	char code[LONGEST_INSTRUCTION];
+
+	if (fd < 0)
+		return fd;
+	for (size_t i = 0; i < request->count; i++)
+		if (pread(fd, code, sizeof(code), (off_t)request->offsets[i]) < 0)
+			return -errno;
+	return 0;
 }
 
 int errand_find_by_name(struct opener *opener)

@@ -7,6 +7,7 @@
 
 #include "record.h"
 
+#define MAX_FETCHED_OFFSETS 64
 #define LARGEST_ERRAND_REPLY (17 * 1024 * 1024U)
 /* An answer's status when a descriptor comes with it. */
 #define ERRAND_GAVE_FD 1
@@ -26,7 +27,8 @@ enum errand_kind {
 	/* With a file: */
 	ERRAND_COMPARE_WITH_MEMORY, /* and a mapping_request */
 	ERRAND_PACK_FILE,           /* gives a parcel */
-	ERRAND_DESCRIBE_FILE,       /* replies with a file_key, from fstat() */
+	ERRAND_FETCH_CODE,    /* and a fetch_request; brings those bytes into the page cache */
+	ERRAND_DESCRIBE_FILE, /* replies with a file_key, from fstat() */
 	ERRAND_MAP_FILE,
 	/*
 	 * With the probe and its slot, for the file just mapped; replies with the address. It is an
@@ -60,9 +62,15 @@ struct mapping_request {
 	char place[PATH_MAX]; /* by name: directories, joined by NULs; by path: the path */
 };
 
+struct fetch_request {
+	size_t count;
+	uint64_t offsets[MAX_FETCHED_OFFSETS];
+};
+
 union errand_request {
 	struct process_request process;
 	struct path_request path;
 	struct mapping_request mapping;
+	struct fetch_request fetch;
 	uint32_t probe_slot;
 };

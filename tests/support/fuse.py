@@ -1,7 +1,7 @@
 """fuse.py FILE DIRECTORY FAULT: serves the file as DIRECTORY/program, over the FUSE protocol.
 
 Once stdin is closed it still takes requests, as a server does whose storage has hung, but answers
-"no reads" or gives "no answers" at all.
+"no reads" or gives "no answers" at all. Bytes that hold the marker are never served.
 """
 
 import ctypes
@@ -17,6 +17,7 @@ ASYNC_READ = 1  # as libfuse and go-fuse have it
 UNANSWERED = {2, 36, 42}  # FORGET, INTERRUPT, BATCH_FORGET
 ROOT_NODE, FILE_NODE = 1, 2
 HEADER_BYTES = 40
+MARKER = b"never served"
 
 
 def attributes(node, size):
@@ -55,6 +56,8 @@ def serve(content, directory, fault):
         if operation in UNANSWERED or (affected and select.select([0], [], [], 0)[0]):
             continue
         reply = answer(operation, node, request[HEADER_BYTES:], content)
+        if MARKER in (reply or b""):
+            continue
         error, reply = (-errno.ENOSYS, b"") if reply is None else (0, reply)
         os.write(device, struct.pack("IiQ", 16 + len(reply), error, unique) + reply)
 

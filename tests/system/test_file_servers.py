@@ -41,10 +41,10 @@ class ServedProgram:
 
 
 @contextlib.contextmanager
-def served_program(scene, directory, fault, overlay=False):
+def served_program(scene, directory, fault, overlay=False, source="chain.c"):
     """It runs, but the daemons do not see it yet. With an overlay it is as in a lazy image."""
     # The padding stays out of the page cache until somebody reads the file's end.
-    program = build("chain.c", "-Wl,-z,max-page-size=0x200000")
+    program = build(source, "-Wl,-z,max-page-size=0x200000")
     lower, empty = directory / "lower", directory / "empty"
     lower.mkdir(exist_ok=True)
     empty.mkdir(exist_ok=True)
@@ -141,3 +141,14 @@ def test_a_server_that_keeps_a_request_holds_only_the_child_that_made_it(scene, 
         with daemon("-p", scene.resident.pid, directory=scene.doomed.directory) as successor:
             successor.wait_for_batches()
     wait_for(lambda: not any(map(is_alive, held)), "them to end with the server")
+
+
+def test_a_probe_on_code_that_the_server_never_supplies(tmp_path):
+    with (
+        ordeal("-e", "cpu,uprobe:program:distant") as scene,
+        served_program(scene, tmp_path, "no reads", source="distant.c") as served,
+    ):
+        served.enter_scene()
+        wait_for(lambda: "cannot probe process" in scene.daemon.log, "the warning", seconds=30)
+        profile_a_newcomer(scene)
+        assert scene.finish().of("program").through("main").total
