@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.ordeal import ordeal  # noqa: E402
 from support.paths import HOSTPROF  # noqa: E402
 
 
@@ -15,3 +16,10 @@ def pytest_sessionstart():
     if not HOSTPROF.exists():
         raise pytest.UsageError(f"{HOSTPROF} is missing: run ./hostprof.sh build")
     os.umask(0o022)
+
+
+@pytest.fixture
+def scene():
+    """Two daemons and a resident, for a test of a fault."""
+    with ordeal() as started:
+        yield started

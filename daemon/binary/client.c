@@ -41,9 +41,7 @@ struct client {
 
 static void reap(struct client *client)
 {
-	for (size_t i = client->unreaped_count; i-- > 0;)
-		if (worker_reap(client->unreaped[i]))
-			client->unreaped[i] = client->unreaped[--client->unreaped_count];
+	client->unreaped_count = workers_reap(client->unreaped, client->unreaped_count);
 }
 
 static void end_inspector(struct client *client)

@@ -114,6 +114,14 @@ bool worker_reap(pid_t pid)
 	return waitpid(pid, NULL, WNOHANG) != 0;
 }
 
+size_t workers_reap(pid_t *pids, size_t count)
+{
+	for (size_t i = count; i-- > 0;)
+		if (worker_reap(pids[i]))
+			pids[i] = pids[--count];
+	return count;
+}
+
 void workers_await(pid_t *pids, size_t count)
 {
 	struct process_stat stat;
@@ -121,9 +129,7 @@ void workers_await(pid_t *pids, size_t count)
 	/* So that their CPU time is counted as ours, and no zombie is left to others. */
 	for (int step = 0; step < END_STEPS && count; step++) {
 		poll(NULL, 0, END_STEP_MS);
-		for (size_t i = count; i-- > 0;)
-			if (worker_reap(pids[i]))
-				pids[i] = pids[--count];
+		count = workers_reap(pids, count);
 	}
 	for (size_t i = 0; i < count; i++)
 		if (process_read_stat(pids[i], &stat) == 0 && stat.state == 'D')

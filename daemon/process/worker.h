@@ -40,5 +40,7 @@ pid_t worker_kill(struct worker *worker);
 uint64_t worker_cpu_ns(pid_t pid);
 /* Whether it has ended, after which the PID may be another's. */
 bool worker_reap(pid_t pid);
+/* Removes those that have ended, and gives how many are left. */
+size_t workers_reap(pid_t *pids, size_t count);
 /* Waits a moment for killed ones, and warns of those that the kernel still holds. */
 void workers_await(pid_t *pids, size_t count);

@@ -24,12 +24,6 @@ PRIVATE_MOUNTS = ["unshare", "--mount"]
 SMALL_MEMORY = ["--memory-limit", "32M"]
 
 
-@pytest.fixture
-def scene():
-    with ordeal() as started:
-        yield started
-
-
 def copies(program, directory, count):
     return [shutil.copy(program, directory / f"copy{number}") for number in range(count)]
 

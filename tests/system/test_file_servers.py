@@ -19,12 +19,6 @@ from support.tools import build
 MOST_WAITING_OPENERS = 8
 
 
-@pytest.fixture
-def scene():
-    with ordeal() as started:
-        yield started
-
-
 class ServedProgram:
     def __init__(self, scene, server, process, fault):
         self.scene, self.server, self.process, self.fault = scene, server, process, fault
